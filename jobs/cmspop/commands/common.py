@@ -1,0 +1,65 @@
+"""What every command shares: `--root`, `--config`, `--verbose`, the way days are typed, and the way it fails."""
+
+import functools
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import click
+
+from cmspop.days import parse_day, parse_days
+from cmspop.errors import CmspopError, describe_error
+from cmspop.settings import CONFIG_VARIABLE, load_settings
+
+
+class _Parsed(click.ParamType[Any]):
+    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> object:
+        try:
+            return self._parse(value)
+        except CmspopError as error:
+            self.fail(str(error), param, ctx)
+
+
+DAY = _Parsed("day", parse_day)
+DAYS = _Parsed("day[-day]", parse_days)
+
+
+def with_settings(run: Callable[..., None]) -> Callable[..., None]:
+    """Add the shared options, and call `run` with the settings as its first argument."""
+
+    @click.option("--root", metavar="PATH", help="Put before CERN's standard paths.  [default: hdfs:///]")
+    @click.option("--config", metavar="FILE", help=f"The settings file.  [default: ${CONFIG_VARIABLE}]")
+    @click.option("--verbose", is_flag=True, help="Log each step, with Spark's own log and tracebacks.")
+    @functools.wraps(run)
+    def command(root: str | None, config: str | None, verbose: bool, **options: Any) -> None:
+        logging.basicConfig(format="%(levelname)s: %(message)s", level=logging.ERROR)
+        logging.getLogger("cmspop").setLevel(logging.DEBUG if verbose else logging.WARNING)
+        try:
+            run(load_settings(config, root=root), **options)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader, such as `head`, has had enough.
+        except (CmspopError, OSError) as error:
+            logging.getLogger("cmspop").debug("The failure in full", exc_info=True)
+            raise click.ClickException(describe_error(error)) from None
+
+    return command
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Text is never cut short or reformatted, so that names can be copied. Numbers align to the right."""
+    from tabulate import tabulate
+
+    table = list(rows)
+    numeric = [any(isinstance(cell, int | float) for cell in column) for column in zip(*table, strict=True)]
+    sides = ["right" if is_number else "left" for is_number in numeric]
+    click.echo(tabulate([map(_as_text, row) for row in table], header, disable_numparse=True, colalign=sides))
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, int | float) and not isinstance(cell, bool):
+        return f"{cell:,}"
+    # Control characters in a record's text must not drive the terminal.
+    return "-" if cell is None else "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(cell))

@@ -1,0 +1,58 @@
+"""Files on a mounted file system."""
+
+import errno
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from cmspop.storage.entry import Entry
+
+
+def local_path(path: str) -> Path:
+    return Path(path.removeprefix("file://").removeprefix("file:"))
+
+
+class LocalFiles:
+    def list_folder(self, path: str) -> list[Entry]:
+        entries = []
+        with os.scandir(local_path(path)) as children:
+            for child in children:
+                try:
+                    status = child.stat()
+                except FileNotFoundError:
+                    if child.is_symlink():
+                        raise OSError(f"{child.path} is a link to nothing") from None
+                    continue  # Renamed by another process since the listing.
+                modified_ms = status.st_mtime_ns // 1_000_000
+                entries.append(Entry(f"{path}/{child.name}", status.st_size, modified_ms, child.is_dir()))
+        return entries
+
+    def open(self, path: str) -> BinaryIO:
+        return local_path(path).open("rb")
+
+    def write(self, path: str, content: bytes) -> None:
+        local_path(path).parent.mkdir(parents=True, exist_ok=True)
+        with local_path(path).open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+
+    def rename(self, source: str, target: str, overwrite: bool) -> None:
+        if not overwrite and local_path(target).exists():
+            raise FileExistsError(errno.EEXIST, "File exists", target)
+        try:
+            local_path(source).replace(local_path(target))
+        except OSError as error:
+            if error.errno == errno.ENOTEMPTY:
+                raise FileExistsError(errno.EEXIST, "File exists", target) from None
+            raise
+
+    def remove(self, path: str) -> None:
+        place = local_path(path)
+        with suppress(FileNotFoundError):
+            if place.is_dir() and not place.is_symlink():
+                shutil.rmtree(place)
+            else:
+                place.unlink()

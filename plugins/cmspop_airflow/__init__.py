@@ -1,0 +1,1 @@
+"""The Airflow side of cmspop: sensors, the Spark task, the web page and the DAG bundle."""
