@@ -2,6 +2,8 @@
 
 import click
 
+from cmspop.commands import outputs, phedex_yearly, reports, task_type, tasks
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="cmspop")
@@ -9,4 +11,6 @@ def main() -> None:
     """Which CMS datasets are read, where, and by how many people."""
 
 
-# Each line is `main.add_command(module.command)` for a module of `cmspop.commands`.
+for module in (outputs, phedex_yearly, reports, task_type, tasks):
+    for command in module.COMMANDS:
+        main.add_command(command)
