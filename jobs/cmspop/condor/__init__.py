@@ -1,0 +1,1 @@
+"""What HTCondor jobs read and did: the DBS/HTCondor tables and physics task types."""

@@ -1,0 +1,1 @@
+"""Where datasets lie on disk: the daily replica summary and its yearly merge."""
