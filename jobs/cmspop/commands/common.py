@@ -43,7 +43,9 @@ def with_settings(run: Callable[..., None]) -> Callable[..., None]:
             raise  # click ends quietly when the reader, such as `head`, has had enough.
         except (CmspopError, OSError) as error:
             logging.getLogger("cmspop").debug("The failure in full", exc_info=True)
-            raise click.ClickException(describe_error(error)) from None
+            failure = click.ClickException(describe_error(error))
+            failure.exit_code = getattr(error, "exit_code", 1)  # type: ignore[misc]
+            raise failure from None
 
     return command
 

@@ -26,6 +26,11 @@ def configure(spark_conf: Mapping[str, str]) -> None:
         _hadoop_files.cache_clear()
 
 
+def configuration() -> dict[str, str]:
+    """What another process must pass to `configure` to see the same files."""
+    return dict(_spark_conf)
+
+
 @cache
 def _hadoop_files() -> "HadoopFiles":
     from cmspop.storage.hadoop import HadoopFiles

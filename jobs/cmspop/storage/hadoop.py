@@ -10,13 +10,12 @@ import os
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib.metadata import distribution
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import jpype
 import jpype.config
 
+from cmspop.spark_installation import spark_conf_dir, spark_defaults, spark_home
 from cmspop.storage.entry import Entry
 
 _JVM_OPTIONS = (
@@ -28,14 +27,6 @@ _JVM_OPTIONS = (
 )
 _BUFFER_BYTES = 1 << 20
 _starting = threading.Lock()
-
-
-def spark_home() -> Path:
-    return Path(os.environ.get("SPARK_HOME") or str(distribution("pyspark").locate_file("pyspark")))
-
-
-def spark_conf_dir() -> Path:
-    return Path(os.environ.get("SPARK_CONF_DIR") or spark_home() / "conf")
 
 
 def _start_jvm() -> None:
@@ -61,6 +52,8 @@ def _as_os_errors(path: str) -> Iterator[None]:
         if "Permission denied" in str(error):  # How Hadoop reports an unreadable file on a mounted disk.
             raise PermissionError(errno.EACCES, "Permission denied", path) from None
         raise FileNotFoundError(errno.ENOENT, "No such file or directory", path) from None
+    except (_hadoop("security.AccessControlException"), jpype.JClass("java.nio.file.AccessDeniedException")):
+        raise PermissionError(errno.EACCES, "Permission denied", path) from None
     except _hadoop("fs.FileAlreadyExistsException"):
         raise FileExistsError(errno.EEXIST, "File exists", path) from None
     except jpype.JException as error:
@@ -109,19 +102,12 @@ class HadoopFiles:
                 _start_jvm()
         self._conf = _hadoop("conf.Configuration")()
         self._conf.addResource("hdfs-site.xml")
-        for key, value in {**self._spark_defaults(), **spark_conf}.items():
+        for key, value in {**spark_defaults(), **spark_conf}.items():
             if key.startswith("spark.hadoop."):
                 self._conf.set(key.removeprefix("spark.hadoop."), value)
         # Checksum side files would outlive the renames that publishing makes.
         self._conf.set("fs.file.impl", "org.apache.hadoop.fs.RawLocalFileSystem")
         self._systems: dict[tuple[str, str], Any] = {}
-
-    @staticmethod
-    def _spark_defaults() -> dict[str, str]:
-        properties = jpype.JClass("java.util.Properties")()
-        if (defaults := spark_conf_dir() / "spark-defaults.conf").exists():
-            properties.load(jpype.JClass("java.io.StringReader")(defaults.read_text()))
-        return {key: properties.getProperty(key).strip() for key in properties.stringPropertyNames()}
 
     def default_file_system(self) -> str:
         return str(self._conf.get("fs.defaultFS"))

@@ -1,0 +1,1 @@
+"""The daily table: per-stream aggregation, site mapping and export."""

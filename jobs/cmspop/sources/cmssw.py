@@ -1,0 +1,17 @@
+"""CMSSW popularity: one record for each file that a job closed. Avro until 2020, then JSON with lower-case names."""
+
+import polars as pl
+
+from cmspop.sources import values
+from cmspop.sources.accesses import accesses
+from cmspop.sources.formats import json_lines, read_avro_text, read_monit
+from cmspop.spark.chunks import Chunk
+
+_FIELDS = ["file_lfn", "site_name", "user_dn"]
+
+
+def parse(chunk: Chunk) -> pl.DataFrame:
+    fields = [name.upper() for name in _FIELDS] if chunk.is_avro else _FIELDS
+    records = read_avro_text(chunk, fields) if chunk.is_avro else read_monit(json_lines(chunk), fields)
+    file, site, user = map(pl.col, fields)
+    return accesses(records, chunk, file=file, file_field=fields[0], site=values.site(site), user=values.person(user))

@@ -1,0 +1,82 @@
+"""The rules that make one thing of the many spellings of a file, site, user or amount."""
+
+import polars as pl
+
+UNKNOWN = "UNKNOWN"
+# Only these are ever named, because the next part of a path may be a person's login.
+AREAS = (
+    "backfill",
+    "cmst3",
+    "data",
+    "express",
+    "generator",
+    "group",
+    "hidata",
+    "himc",
+    "lhe",
+    "logs",
+    "mc",
+    "relval",
+    "results",
+    "t0streamer",
+    "temp",
+    "test",
+    "unified",
+    "unmerged",
+    "user",
+)
+_LARGEST_AMOUNT = 1e9
+
+
+def text(value: pl.Expr) -> pl.Expr:
+    """Without the space around it; null if nothing is left."""
+    stripped = value.str.strip_chars()
+    return pl.when(stripped != "").then(stripped)
+
+
+def label(value: pl.Expr) -> pl.Expr:
+    """Text that is written to an output, where it must stay on one line."""
+    return text(value.str.replace_all(r"\p{Cc}", " "))
+
+
+def catalogue_name(path: pl.Expr) -> pl.Expr:
+    """The logical file name in a path, URL or test alias. A name outside `/store/` stays unmatched."""
+    tidy = path.str.replace(r"(?s)\?.*", "").str.replace_all("//+", "/")
+    return tidy.str.replace(r"/store/test/xrootd/[^/]+/store/", "/store/").str.replace(r"^.*?/store/", "/store/")
+
+
+def area(name: pl.Expr) -> pl.Expr:
+    """The position in `AREAS`, or null."""
+    found = name.str.head(24).str.splitn("/", 4)
+    known = found.struct[2].cast(pl.Enum(AREAS), strict=False).to_physical().cast(pl.Int8)
+    return pl.when(name.str.starts_with("/store/")).then(known)
+
+
+def site(reported: pl.Expr) -> pl.Expr:
+    name = label(reported)
+    return pl.when(name.str.to_uppercase() != UNKNOWN).then(name).otherwise(pl.lit(UNKNOWN))
+
+
+def site_of_node(node: pl.Expr) -> pl.Expr:
+    return site(node.str.replace(r"_(?:MSS|Buffer|Export|Disk|Tape)$", ""))
+
+
+def person(identity: pl.Expr) -> pl.Expr:
+    """A DN without its proxy parts, or an account or id as it is. Null for nobody."""
+    name = text(identity.str.strip_chars().str.replace(r"(?:/CN=(?:[0-9]+|proxy|limited proxy))+$", ""))
+    return pl.when(~name.str.contains(r"(?i)^(?:unknown|not reported)$")).then(name)
+
+
+def number(value: pl.Expr) -> pl.Expr:
+    return value.str.strip_chars().cast(pl.Float64, strict=False).fill_nan(None)
+
+
+def whole_number_text(value: pl.Expr) -> pl.Expr:
+    """An id or code, the same whether it was sent as `7`, `7.0` or `"7"`."""
+    return label(value).str.replace(r"^(-?[0-9]+)\.0*$", "$1")
+
+
+def millionths(value: pl.Expr) -> pl.Expr:
+    """An amount of time or events; null where it is absent, negative or beyond anything a job can reach."""
+    amount = number(value)
+    return (pl.when(amount.is_between(0, _LARGEST_AMOUNT)).then(amount) * 1e6).round().cast(pl.Int64)

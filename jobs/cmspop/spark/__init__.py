@@ -1,0 +1,1 @@
+"""Starting Spark, reading files in its tasks, and writing its tables."""

@@ -1,0 +1,11 @@
+"""PySpark's worker daemon, with the libraries that every task needs imported once, before it forks the workers."""
+
+import importlib
+
+from cmspop.spark.installed_pyspark import prefer_installed_pyspark
+
+if __name__ == "__main__":
+    prefer_installed_pyspark()
+    for module in ("pyspark.worker", "cmspop.spark.scan", "pyarrow.csv", "pyarrow.compute"):
+        importlib.import_module(module)
+    importlib.import_module("pyspark.daemon").manager()
