@@ -1,7 +1,42 @@
 """The `tasks` section of the settings file."""
 
+from typing import Annotated
+
+import msgspec
+
 from cmspop.settings.base import Section
+
+Address = Annotated[str, msgspec.Meta(pattern=r"^https?://[^/\s]")]
+
+
+class Access(Section, frozen=True):
+    """How to log in to a web service, and whom to trust. TLS is always verified."""
+
+    username: str | None = None
+    password_file: str | None = None
+    certificate: str | None = None
+    key: str | None = None
+    ca_file: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.username is None) != (self.password_file is None):
+            raise ValueError("`username` and `password_file` go together")
+        if self.key and not self.certificate:
+            raise ValueError("`key` needs `certificate`")
 
 
 class TasksSettings(Section, frozen=True):
-    pass
+    source: str | None = None
+    source_password_file: str | None = None
+    target: str | None = None
+    target_access: Access = Access()
+
+    rucio_config: str | None = None
+    ami: Address | None = None
+    ami_access: Access = Access()
+    archive: Address | None = None
+    archive_access: Access = Access()
+
+    timeout_seconds: Annotated[float, msgspec.Meta(gt=0)] = 60
+    connections: Annotated[int, msgspec.Meta(ge=1, le=64)] = 4
+    recheck_days: Annotated[int, msgspec.Meta(ge=1)] = 30

@@ -1,0 +1,1 @@
+"""A searchable catalogue of production tasks and their output datasets."""

@@ -1,0 +1,27 @@
+"""Where the documents are kept: in OpenSearch, or in a file of JSON lines."""
+
+from contextlib import AbstractContextManager
+
+from cmspop import storage
+from cmspop.errors import CmspopError
+from cmspop.settings.tasks import TasksSettings
+from cmspop.tasks.catalogue.interface import Catalogue, Mode
+from cmspop.tasks.connections import require_extra, without_login
+
+
+def open_catalogue(settings: TasksSettings, mode: Mode) -> AbstractContextManager[Catalogue]:
+    target = (settings.target or "").strip()
+    if not target:
+        raise CmspopError("name the catalogue with --to or the setting `tasks.target`")
+    if target.startswith(("http://", "https://")):
+        require_extra("opensearchpy")
+        from cmspop.tasks.catalogue.opensearch import open_indices
+
+        return open_indices(target, settings, mode)
+    if target.lower().endswith(".jsonl") and storage.is_local(target):
+        from cmspop.tasks.catalogue.jsonl import open_file
+
+        return open_file(storage.local_path(target).expanduser(), mode)
+    raise CmspopError(
+        f"{without_login(target)} is neither an OpenSearch address, such as https://HOST:9200, nor a local .jsonl file"
+    )

@@ -1,0 +1,167 @@
+"""The catalogue in OpenSearch. A task is the parent of its outputs, and all are routed by its id."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any
+
+import msgspec
+from opensearchpy import OpenSearch, OpenSearchException, RequestError, helpers
+
+from cmspop.errors import CmspopError
+from cmspop.settings.tasks import TasksSettings
+from cmspop.tasks.catalogue.interface import (
+    CAMPAIGN_FIELDS,
+    SEARCHED_IN_PART,
+    SEARCHED_WHOLE,
+    Mode,
+    Revise,
+    Share,
+    Written,
+)
+from cmspop.tasks.catalogue.mapping import INDEX_DEFINITION, PIECE_LENGTH, PROPERTIES
+from cmspop.tasks.connections import search_client, without_login
+from cmspop.tasks.documents import INDICES, OUTPUT, TASK, UPDATE_REQUIRED, WAITING_FOR, Document, Fields, check_format
+
+_ATTEMPTS = 5
+_CONFLICT = 409
+_BOTH = ",".join(INDICES)
+
+
+@contextmanager
+def open_indices(url: str, settings: TasksSettings, mode: Mode) -> Iterator["Indices"]:
+    shown = without_login(url)
+    with closing(search_client(url, settings.target_access, "tasks.target_access", settings)) as client:
+        try:
+            _prepare(client, shown, mode)
+            indices = Indices(client)
+            yield indices
+            if mode != "read":
+                client.indices.refresh(index=_BOTH)
+        except OpenSearchException as error:
+            raise CmspopError(f"the catalogue at {shown} failed: {error}") from None
+    if indices.rejected:
+        raise CmspopError(f"{shown} rejected {indices.rejected:,} of the documents, first {indices.first_rejection}")
+
+
+def _prepare(client: OpenSearch, shown: str, mode: Mode) -> None:
+    for index in INDICES:
+        if not client.indices.exists(index=index):
+            if mode != "create":
+                raise CmspopError(f"{shown} has no index {index}: run `cmspop tasks sync` first")
+            try:
+                client.indices.create(index=index, body=INDEX_DEFINITION)
+            except RequestError as error:
+                if error.error != "resource_already_exists_exception":
+                    raise
+        for definition in client.indices.get_mapping(index=index).values():
+            check_format(definition["mappings"].get("_meta", {}).get("cmspop_format"), f"the index {index} at {shown}")
+    if mode == "create":
+        client.cluster.health(index=_BOTH, wait_for_status="yellow")  # Another run may have only just created them.
+
+
+class Indices:
+    def __init__(self, client: OpenSearch) -> None:
+        self._client = client
+        # Raised when the run ends, so that one bad document holds back no other.
+        self.rejected, self.first_rejection = 0, ""
+
+    def update(self, documents: list[Document], revise: Revise) -> list[Written]:
+        written: list[Written] = []
+        for _attempt in range(_ATTEMPTS):
+            documents = self._write(documents, revise, written)
+            if not documents:
+                return written
+        raise CmspopError(f"another run keeps changing the document {documents[0].id}: try again when it has ended")
+
+    def _write(self, documents: list[Document], revise: Revise, written: list[Written]) -> list[Document]:
+        """Returns the documents that another run changed between reading and writing."""
+        places = [{"_index": each.index_name, "_id": each.id, "routing": str(each.taskid)} for each in documents]
+        lines: list[Fields] = []
+        sent = []
+        for document, place, stored in zip(
+            documents, places, self._client.mget(body={"docs": places})["docs"], strict=True
+        ):
+            if "error" in stored:  # Taken for absent, it would lose the values that it holds.
+                raise OpenSearchException(f"cannot read the document {document.id}: {stored['error']['reason']}")
+            fields = revise(document.fields, stored.get("_source"))
+            if fields == stored.get("_source"):
+                written.append(Written(fields, changed=False))
+                continue
+            if stored["found"]:
+                action = {"index": place | {"if_seq_no": stored["_seq_no"], "if_primary_term": stored["_primary_term"]}}
+            else:
+                action = {"create": place}
+            lines += action, fields
+            sent.append((document, fields))
+
+        items = self._client.bulk(body=msgspec.json.Encoder().encode_lines(lines))["items"] if sent else []
+        overtaken = []
+        for (document, fields), item in zip(sent, items, strict=True):
+            (outcome,) = item.values()
+            if outcome["status"] == _CONFLICT:
+                overtaken.append(document)
+            elif "error" in outcome:
+                self.rejected += 1
+                self.first_rejection = self.first_rejection or f"{document.id}: {outcome['error']['reason']}"
+            else:
+                written.append(Written(fields, changed=True))
+        return overtaken
+
+    def due(self, services: Sequence[str], share: Share | None) -> Iterator[Document]:
+        conditions: list[Fields] = [{"terms": {WAITING_FOR: services}}]
+        if share:
+            script = {"source": "doc['taskid'].value % params.parts == params.remainder", "params": share._asdict()}
+            conditions.append({"script": {"script": script}})
+        # Small pages, as the services are asked about each before the next is fetched.
+        return (Document(hit["_index"], hit["_source"]) for hit in self._scan(_any(conditions), size=1000))
+
+    def count_incomplete(self) -> int:
+        self._client.indices.refresh(index=_BOTH)
+        return int(self._client.count(index=_BOTH, body={"query": {"term": {UPDATE_REQUIRED: True}}})["count"])
+
+    def tasks_with(self, field: str, values: Sequence[int]) -> Iterator[Fields]:
+        return (hit["_source"] for hit in self._scan(_of_kind(TASK, {"terms": {field: values}})))
+
+    def campaign(self, name: str, fields: Sequence[str]) -> Iterator[Fields]:
+        tasks = _any([_equals(field, name) for field in CAMPAIGN_FIELDS])
+        with_outputs = _any([tasks, {"has_parent": {"parent_type": TASK, "query": tasks}}])
+        return (hit["_source"] for hit in self._scan(with_outputs, _source=list(fields)))
+
+    def outputs_of(self, taskids: Sequence[int]) -> Iterator[Fields]:
+        return (hit["_source"] for hit in self._scan(_of_kind(OUTPUT, {"terms": {"taskid": taskids}})))
+
+    def search(self, words: Sequence[str], limit: int) -> tuple[list[Fields], int]:
+        query = _of_kind(TASK, *map(_has_word, words))
+        body = {"query": query, "sort": {"taskid": "desc"}, "size": limit, "track_total_hits": True}
+        hits = self._client.search(index=_BOTH, body=body, allow_partial_search_results=False)["hits"]
+        return [hit["_source"] for hit in hits["hits"]], hits["total"]["value"]
+
+    def _scan(self, query: Fields, size: int = 5000, **options: Any) -> Iterator[Fields]:
+        yield from helpers.scan(self._client, {"query": query, **options}, index=_BOTH, size=size, scroll="30m")
+
+
+def _any(conditions: list[Fields]) -> Fields:
+    return {"bool": {"should": conditions, "minimum_should_match": 1}}
+
+
+def _of_kind(kind: str, *conditions: Fields) -> Fields:
+    return {"bool": {"filter": [{"term": {"relation": kind}}, *conditions]}}
+
+
+def _equals(field: str, word: str) -> Fields:
+    keyword = field if PROPERTIES[field]["type"] == "keyword" else f"{field}.keyword"
+    return {"term": {keyword: {"value": word, "case_insensitive": True}}}
+
+
+def _contains(field: str, word: str) -> Fields:
+    if len(word) >= PIECE_LENGTH:
+        return {"match_phrase": {f"{field}.pieces": word}}
+    literal = re.sub(r"([*?\\])", r"\\\1", word.lower())
+    return {"wildcard": {f"{field}.pieces": f"*{literal}*"}}
+
+
+def _has_word(word: str) -> Fields:
+    in_output = {"has_child": {"type": OUTPUT, "query": _contains("datasetname", word)}}
+    in_part = [_contains(field, word) for field in SEARCHED_IN_PART]
+    return _any([*in_part, in_output, *(_equals(field, word) for field in SEARCHED_WHOLE)])

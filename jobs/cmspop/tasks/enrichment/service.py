@@ -1,0 +1,26 @@
+"""What the enricher needs to know of a service."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from cmspop.settings.tasks import TasksSettings
+from cmspop.tasks.documents import Fields
+
+Ask = Callable[[list[str]], Mapping[str, Fields]]
+"""Answers some questions, from any thread. One that is left out, or all of them on an exception, stay open."""
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    setting: str
+    """The setting without which the service is not asked."""
+    fields: tuple[str, ...]
+    """The fields that it fills, which are kept while it does not answer."""
+    questions_per_request: int
+    question: Callable[[Fields], str | None]
+    """What to ask about a document. None where the service has nothing to add."""
+    connect: Callable[[TasksSettings], AbstractContextManager[Ask]]
+    record: Callable[[Fields, Fields], None] = dict.update
+    """Writes an answer into a document."""

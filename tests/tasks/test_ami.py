@@ -1,0 +1,96 @@
+import ssl
+from datetime import date
+
+import pytest
+import trustme
+from msgspec.structs import replace
+
+from cmspop.errors import CmspopError
+from cmspop.settings.tasks import Access, TasksSettings
+from cmspop.tasks.updating import repair, sync
+from tests.tasks import world
+from tests.tasks.ami_stand_in import ami_stand_in
+from tests.tasks.targets import stored
+
+DAYS = [date(2024, 3, 5)]
+
+
+@pytest.fixture
+def settings(db, file_target, ami):
+    return TasksSettings(source=db.url, target=file_target, ami=ami.url)
+
+
+def waiting(settings):
+    return {key for key, fields in stored(settings.target).items() if "AMI" in fields["_waiting_for"]}
+
+
+def test_each_simulated_container_is_asked_about_once(settings, db, ami):
+    others = ["data18_13TeV.1.x.merge.AOD.f1", "mc12_8TeV.1.x.merge.AOD.r1", "mc23_a.1.x.recon.AOD.r1 -sql=x"]
+    db.add_task(7, [world.AOD.replace("tid103", "tid7"), "mc21_13p6TeV:mc21_13p6TeV.short", *others])
+    sync(settings, DAYS)
+    assert sorted(
+        command.removeprefix("GetPhysicsParamsForDataset --logicalDatasetName=") for command in ami.commands
+    ) == [
+        f"{world.STEM}.recon.AOD.e6337_s3681_r13144 -scope=mc20_13TeV",
+        f"{world.STEM}.simul.HITS.e6337_s3681 -scope=mc20_13TeV",
+        "mc21_13p6TeV.short -scope=mc21_13p6TeV",
+    ]
+    assert waiting(settings) == set()
+
+
+def test_values_that_say_nothing_are_left_out(settings):
+    sync(settings, DAYS)
+    hits = stored(settings.target)[world.HITS]
+    assert hits["gen_filt_eff"] == 1.0
+    assert not {"cross_section", "k_factor", "me_pdf"} & set(hits)
+
+
+def test_an_outage_keeps_known_values_and_a_repair_clears_the_mark(settings, ami, caplog):
+    sync(settings, DAYS)
+    before = stored(settings.target)
+    ami.status = 503
+    sync(settings, DAYS)
+    assert "2 documents wait for AMI: ConnectionError: HTTP 503" in caplog.text
+    assert stored(settings.target)[world.AOD] == before[world.AOD] | {"_waiting_for": ["AMI", "Rucio"]}
+    with pytest.raises(CmspopError, match="AMI did not answer"):
+        repair(settings)
+    ami.status = 200
+    assert repair(settings).changed == 2
+    assert stored(settings.target) == before
+
+
+def test_a_refused_question_holds_back_no_other(settings, ami):
+    ami.refused.add(f"{world.STEM}.simul.HITS.e6337_s3681")
+    sync(settings, DAYS)
+    assert waiting(settings) == {world.HITS}
+
+
+def test_a_service_that_hangs_is_given_up(settings, db, ami):
+    db.add_task(7, [f"mc23_a.{n}.x.recon.AOD.r1" for n in range(200)])
+    ami.awake.clear()
+    sync(replace(settings, timeout_seconds=0.2), DAYS)
+    assert len(waiting(settings)) == 202
+    assert len(ami.commands) <= 8
+
+
+@pytest.mark.parametrize(
+    ("host", "trusted", "identified", "answered"),
+    [
+        ("127.0.0.1", True, True, True),
+        ("127.0.0.1", False, True, False),
+        ("127.0.0.1", True, False, False),
+        ("ami.example.org", True, True, False),
+    ],
+)
+def test_tls_is_verified_both_ways(settings, tmp_path, host, trusted, identified, answered):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert(host).configure_cert(tls)
+    authority.configure_trust(tls)
+    tls.verify_mode = ssl.CERT_REQUIRED
+    authority.cert_pem.write_to_path(ca_file := str(tmp_path / "ca.pem"))
+    authority.issue_cert("robot.example.org").private_key_and_cert_chain_pem.write_to_path(own := str(tmp_path / "own"))
+    access = Access(ca_file=ca_file if trusted else None, certificate=own if identified else None)
+    with ami_stand_in(world.AMI, tls) as ami:
+        sync(replace(settings, ami=ami.url, ami_access=access), DAYS)
+    assert waiting(settings) == (set() if answered else {world.AOD, world.HITS})
+    assert bool(ami.commands) == answered
