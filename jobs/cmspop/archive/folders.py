@@ -17,8 +17,8 @@ class Input(msgspec.Struct, frozen=True, omit_defaults=True):
     taken: date | None = None  # The date in the name of a dump or snapshot.
 
     @property
-    def size(self) -> int:
-        return sum(file.size for file in self.files)
+    def name(self) -> str:
+        return self.folder.rpartition("/")[2]
 
 
 Inputs = dict[str, Input]

@@ -25,7 +25,8 @@ _LONG_ABSENCE = 14 * ONE_DAY
 
 def find_stream(settings: Settings, stream: str, day: date) -> Input:
     """The day in its newest generation that is ready. Never two generations: they would repeat each other."""
-    absent, reasons = [], []
+    absent: list[str] = []
+    reasons = []
     for base in _bases(settings, stream):
         for folder in _day_folders(base, day):
             try:

@@ -1,22 +1,20 @@
 """The commands of the three daily pipelines."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from datetime import date
 from typing import Any
 
 import click
 
 from cmspop.archive.finder import Finder
-from cmspop.archive.folders import Inputs
 from cmspop.commands.common import DAYS, with_settings
+from cmspop.depositing import deposit
 from cmspop.errors import CmspopError, DataError, NotReadyError
 from cmspop.pipelines import DBS_CONDOR, PHEDEX, POPULARITY, Pipeline, is_stream
 from cmspop.popularity.guard import check_replaceable
 from cmspop.publishing import recover
 from cmspop.settings import DBS_INSTANCES, Settings, override
-from cmspop.summary import Summary, csv_parts
-
-Job = Callable[[Mapping[date, Inputs]], Iterable[tuple[date, Summary | CmspopError]]]
+from cmspop.summary import csv_parts
 
 
 def daily_options(pipeline: Pipeline) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -63,16 +61,7 @@ def aggregate(
             click.echo(f"{days[0]}, the newest day that all streams have, is already done: {folder}")
             return
 
-    def check(day: date) -> None:
-        if not force:
-            check_replaceable(POPULARITY.folder(settings, day), settings.streams_on(day), settings.inst)
-
-    def job(ready: Mapping[date, Inputs]) -> Iterable[tuple[date, Summary | CmspopError]]:
-        from cmspop.popularity.job import run
-
-        return run(settings, ready, force)
-
-    _run_days(settings, POPULARITY, days, job, check)
+    _run_days(settings, POPULARITY, days, force)
 
 
 @click.command("phedex")
@@ -80,13 +69,7 @@ def aggregate(
 @daily_options(PHEDEX)
 def phedex(settings: Settings, days: list[date]) -> None:
     """Sum a day's replicas on disk, from PhEDEx or Rucio."""
-
-    def job(ready: Mapping[date, Inputs]) -> Iterable[tuple[date, Summary | CmspopError]]:
-        from cmspop.phedex.daily import run
-
-        return run(settings, ready)
-
-    _run_days(settings, PHEDEX, days, job)
+    _run_days(settings, PHEDEX, days)
 
 
 @click.command("dbs-condor")
@@ -94,13 +77,7 @@ def phedex(settings: Settings, days: list[date]) -> None:
 @daily_options(DBS_CONDOR)
 def dbs_condor(settings: Settings, days: list[date]) -> None:
     """Sum a day's finished HTCondor jobs by dataset, campaign, era, release and task type."""
-
-    def job(ready: Mapping[date, Inputs]) -> Iterable[tuple[date, Summary | CmspopError]]:
-        from cmspop.condor.job import run
-
-        return run(settings, ready)
-
-    _run_days(settings, DBS_CONDOR, days, job)
+    _run_days(settings, DBS_CONDOR, days)
 
 
 def _newest_day(settings: Settings) -> date:
@@ -114,9 +91,7 @@ def _newest_day(settings: Settings) -> date:
     raise NotReadyError(f"no day has all of the streams {', '.join(settings.streams)} under {settings.root}")
 
 
-def _run_days(
-    settings: Settings, pipeline: Pipeline, days: list[date], job: Job, check: Callable[[date], None] = lambda day: None
-) -> None:
+def _run_days(settings: Settings, pipeline: Pipeline, days: list[date], force: bool = False) -> None:
     """Run the days that can run, and then fail if any could not."""
     finder = Finder(settings)
     ready, failures = {}, {}
@@ -125,12 +100,16 @@ def _run_days(
             recover(pipeline.folder(settings, day, table))
         try:
             inputs = finder.find(pipeline.needs(settings, day), day)
-            check(day)
+            if pipeline is POPULARITY and not force:
+                check_replaceable(pipeline.folder(settings, day), settings.streams_on(day), settings.inst)
             ready[day] = inputs
         except CmspopError as error:
             failures[day] = error
 
-    for day, outcome in job(ready) if ready else ():
+    if ready:
+        from cmspop.spark_jobs import run_job
+
+    for day, outcome in run_job(pipeline, settings, ready, force) if ready else ():
         if isinstance(outcome, CmspopError):
             failures[day] = outcome
             continue
@@ -141,6 +120,7 @@ def _run_days(
                 f" + {counts.not_a_read:,} not a read + {counts.duplicate:,} duplicate"
                 f" + {counts.uncatalogued:,} uncatalogued + {counts.unreadable:,} unreadable"
             )
+        deposit(settings, pipeline, day)
 
     if failures and len(days) == 1:
         raise failures[days[0]]

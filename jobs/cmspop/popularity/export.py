@@ -8,7 +8,6 @@ from pyspark.sql import functions as F
 from cmspop import stored
 from cmspop.archive.folders import Inputs
 from cmspop.days import midnight_ms
-from cmspop.failures import forget_failure
 from cmspop.pipelines import POPULARITY
 from cmspop.popularity.guard import check_replaceable
 from cmspop.popularity.layout import COLUMNS, READS
@@ -57,5 +56,4 @@ def export(settings: Settings, day: date, mapped: MappedDay, inputs: Inputs, for
             replaces_cmsspark=old.replaces_cmsspark if old else bool(csv_parts(folder)),
         )
         stored.save(f"{draft}/{SUMMARY}", summary)
-    forget_failure(folder)
     return summary

@@ -31,13 +31,13 @@ class MappedDay:
 @contextmanager
 def map_sites(streams: Mapping[str, DataFrame], catalogue: Catalogue, inputs: Inputs) -> Iterator[MappedDay]:
     labelled = [table.withColumn("stream", F.lit(name)) for name, table in streams.items()]
-    matched = match_files(reduce(DataFrame.unionByName, labelled), catalogue.files(inputs)).persist()
+    matched = match_files(reduce(DataFrame.unionByName, labelled), catalogue.files).persist()
     try:
-        datasets = F.broadcast(catalogue.datasets(inputs))
+        datasets = F.broadcast(catalogue.datasets)
         reads, counts = _account(to_driver(tally(matched, datasets)), list(streams), inputs)
         accesses = matched.where(F.col("dataset_id").isNotNull())
-        if "eos" in streams:
-            accesses = at_holders(accesses, catalogue.holders(inputs))
+        if catalogue.holders is not None:
+            accesses = at_holders(accesses, catalogue.holders)
         rows = count_rows(accesses, matched).join(datasets, "dataset_id", "inner")
         yield MappedDay(rows.select("stream", "site", "dataset", "accesses", "users", "cpu"), reads, counts)
     finally:
@@ -104,6 +104,8 @@ def _account(sums: pl.DataFrame, streams: list[str], inputs: Inputs) -> tuple[pl
     counts = {}
     for stream in streams:
         own = fates.filter(stream=stream)
-        repeats = ("duplicate", None, int(own["records"].sum() - own["accesses"].sum()))
-        counts[stream] = account(stream, inputs[stream].folder, [*own.select("outcome", "note", "accesses").rows(), repeats])
+        repeats = ("duplicate", None, int((own["records"] - own["accesses"]).sum()))
+        counts[stream] = account(
+            stream, inputs[stream].folder, [*own.select("outcome", "note", "accesses").rows(), repeats]
+        )
     return known.group_by("stream", "dataset").agg(pl.col("accesses").sum()).sort("stream", "dataset"), counts

@@ -40,10 +40,4 @@ def accesses(
         .when(pl.col("reason").is_null() & pl.col("file").is_null())
         .then(pl.lit(f"lack the field {file_field} in {chunk.path}"))
     )
-    outcome = (
-        pl.when(unreadable.is_not_null())
-        .then(pl.lit("unreadable"))
-        .when(pl.col("reason").is_not_null())
-        .then(pl.lit("not_a_read"))
-    )
-    return stated.select("file", "site", "user", "job", "cpu", outcome=outcome, note=unreadable.fill_null(pl.col("reason"))).collect()
+    return stated.select("file", "site", "user", "job", "cpu", *values.fate(unreadable, pl.col("reason"))).collect()

@@ -24,9 +24,11 @@ TEXT = "text"
 
 
 @cache
-def _monit_decoder(keys: tuple[str, ...]) -> tuple[type, msgspec.json.Decoder[Any]]:
+def _monit_decoder(keys: tuple[str, ...], lists: tuple[str, ...]) -> tuple[type, msgspec.json.Decoder[Any]]:
     names = [f"field{n}" for n in range(len(keys))]
-    fields: list[Any] = [(name, Scalar, None) for name in names]
+    fields: list[Any] = [
+        (name, Scalar | list[str] if key in lists else Scalar, None) for name, key in zip(names, keys, strict=True)
+    ]
     data = msgspec.defstruct("Data", fields, rename=dict(zip(names, keys, strict=True)), gc=False)
     envelope: list[Any] = [("data", data | str | None, None)]
     return data, msgspec.json.Decoder(msgspec.defstruct("Envelope", envelope, gc=False))
@@ -36,9 +38,12 @@ def json_lines(chunk: Chunk) -> list[bytes]:
     return [line for line in io.BytesIO(chunk.content) if not line.isspace()]
 
 
-def read_monit(lines: list[bytes], keys: Sequence[str]) -> pl.DataFrame:
-    """A row for each line: `keys` of its `data` as text; `TEXT` where `data` is one string; and `DAMAGED`."""
-    shape, decoder = _monit_decoder(tuple(keys))
+def read_monit(lines: list[bytes], keys: Sequence[str], lists: Sequence[str] = ()) -> pl.DataFrame:
+    """A row for each line: `keys` of its `data` as text; `TEXT` where `data` is one string; and `DAMAGED`.
+
+    The keys in `lists` may hold a list too, which is joined with commas.
+    """
+    shape, decoder = _monit_decoder(tuple(keys), tuple(lists))
     decode, nothing = decoder.decode, shape()
     damaged = []
     found = []
@@ -51,15 +56,18 @@ def read_monit(lines: list[bytes], keys: Sequence[str]) -> pl.DataFrame:
     columns = [pl.Series(TEXT, [data if type(data) is str else None for data in found], pl.String)]
     objects = [data if type(data) is shape else nothing for data in found]
     for n, key in enumerate(keys):
-        columns.append(pl.Series(key, list(map(attrgetter(f"field{n}"), objects)), pl.String, strict=False))
+        cells = list(map(attrgetter(f"field{n}"), objects))
+        if key in lists:
+            cells = [",".join(cell) if type(cell) is list else cell for cell in cells]
+        columns.append(pl.Series(key, cells, pl.String, strict=False))
     return pl.DataFrame([*columns, pl.repeat(False, len(lines), eager=True).alias(DAMAGED).scatter(damaged, True)])
 
 
 def read_avro(chunk: Chunk, required: Sequence[str], optional: Sequence[str] = ()) -> pl.DataFrame:
     """The named fields, with their own types. An optional one that the file lacks is null text."""
     try:
-        blocks = fastavro.block_reader(io.BytesIO(chunk.content))
-        present = {field["name"] for field in blocks.writer_schema["fields"]}  # type: ignore[index]
+        schema: Any = fastavro.block_reader(io.BytesIO(chunk.content)).writer_schema
+        present = {field["name"] for field in schema["fields"]}
         if missing := [name for name in required if name not in present]:
             raise DataError(f"{chunk.path} lacks the field {missing[0]}")
         wanted = [name for name in (*required, *optional) if name in present]

@@ -13,6 +13,7 @@ from cmspop.sources import dbs, values
 from cmspop.sources.formats import check_parts, read_avro
 from cmspop.spark.chunks import Chunk, Piece, read_chunks
 from cmspop.spark.scan import KEY, KEY_SCHEMA, scan, with_key
+from cmspop.spark.shared_dumps import SharedDumps
 
 _DAY_MS = 86_400_000
 
@@ -55,7 +56,7 @@ def holdings(spark: SparkSession, inputs: Inputs, files: DataFrame) -> DataFrame
     return by_block.select("block_id", F.explode(F.split("sites", "\n")).alias("site"))
 
 
-def copies(spark: SparkSession, inputs: Inputs) -> DataFrame:
+def copies(spark: SparkSession, inputs: Inputs, dumps: SharedDumps) -> DataFrame:
     elements = _live_elements(inputs)
 
     def parse(chunk: Chunk) -> pl.DataFrame:
@@ -72,11 +73,13 @@ def copies(spark: SparkSession, inputs: Inputs) -> DataFrame:
 
     schema = f"{KEY_SCHEMA}, node string, on_disk boolean, bytes long, created int"
     held = scan(spark, check_parts(inputs["replicas"]).files, parse, schema)
+    files = dumps.table("sizes", inputs, ["FILES"], lambda: dbs.file_sizes(spark, inputs).repartition(*KEY))
+    datasets = dumps.table("datasets", inputs, ["DATASETS"], lambda: dbs.datasets(spark, inputs))
     # A valid file with no copy at all stays in, since its dataset is then not whole on tape.
-    files = dbs.file_sizes(spark, inputs).join(held, KEY, "left")
     return (
-        files.where(F.col("node").isNotNull() | (F.col("is_valid") == 1))
-        .join(F.broadcast(dbs.datasets(spark, inputs)), "dataset_id", "left")
+        files.join(held, KEY, "left")
+        .where(F.col("node").isNotNull() | (F.col("is_valid") == 1))
+        .join(F.broadcast(datasets), "dataset_id", "left")
         .select(
             *KEY,
             "dataset",

@@ -1,7 +1,6 @@
 """Cutting files into chunks of whole records, so that memory use does not depend on a file's size."""
 
 import io
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -69,7 +68,7 @@ def _gzip_chunks(file: BinaryIO, path: str) -> Iterator[Chunk]:
                 yield Chunk(path, text.tell(), content + rest)
     except EOFError:
         raise DataError(f"{path} is truncated: the gzip stream breaks off") from None
-    except (igzip.BadGzipFile, isal_zlib.error, zlib.error):
+    except (igzip.BadGzipFile, isal_zlib.error):
         raise DataError(f"{path} is corrupt: it does not decompress as gzip") from None
 
 

@@ -42,7 +42,10 @@ def class_archive() -> Path | None:
 
 
 def _build(java: str, classpath: str, archive: Path) -> None:
-    with progress.step("Preparing Spark, once for this installation"), tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
+    with (
+        progress.step("Preparing Spark, once for this installation"),
+        tempfile.TemporaryDirectory(dir=archive.parent) as scratch,
+    ):
         classes, draft = Path(scratch, "classes"), Path(scratch, "archive")
         listing = {_BUILDING: "1", "SPARK_SUBMIT_OPTS": shlex.quote(f"-XX:DumpLoadedClassList={classes}")}
         warm_up = [sys.executable, "-m", "cmspop.spark.warm_up", scratch]

@@ -8,7 +8,7 @@ from pyspark.sql import SparkSession
 from cmspop import progress
 from cmspop.archive.folders import Inputs
 from cmspop.errors import CmspopError
-from cmspop.failures import noting_failure
+from cmspop.failures import forget_failure, noting_failure
 from cmspop.pipelines import Pipeline
 from cmspop.settings import Settings
 from cmspop.spark.session import fit_partitions, spark_errors
@@ -36,4 +36,5 @@ def each_day(
         except CmspopError as error:
             yield day, error
         else:
+            forget_failure(pipeline.folder(settings, day))
             yield day, summary

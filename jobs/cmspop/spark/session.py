@@ -66,7 +66,7 @@ def _launch(settings: Settings, name: str) -> SparkContext:
 def fit_partitions(spark: SparkSession, *days: Inputs) -> None:
     """Embedded Spark runs without adaptive execution, so its shuffles are sized here. A cluster sizes its own."""
     context = spark.sparkContext
-    if is_embedded(context.master) and not context.getConf().contains("spark.sql.shuffle.partitions"):
+    if is_embedded(str(context.master)) and not context.getConf().contains("spark.sql.shuffle.partitions"):
         files = [[file for source in inputs.values() for file in source.files] for inputs in days]
         input_bytes = max(sum(file.size * _growth(file.path) for file in day) for day in files)
         cores = context.defaultParallelism

@@ -1,0 +1,30 @@
+"""
+### Which jobs read which datasets
+
+One run for each day. It counts each finished HTCondor job once, and writes the tables `dataset`, `campaign`, `era`,
+`release`, `task_type` and `pileup` to `OUT/TABLE/YYYY/MM/DD`. The scrutiny plot and the cold list are built on them.
+
+- **A sensor waits or timed out.** Its log says whether HTCondor's day is absent or still `.tmp`, or which DBS table
+  is missing. `cms_repair` reruns the day once the data has come.
+- **`summarise_jobs` failed with no retry.** The input is damaged or has changed its format, and the log's last line
+  names the file and the field. The earlier tables stay, and the day is rerun when its input changes.
+
+**One day:** trigger a run and fill in **Day**. **Many days:** `cmspop backfill --dag cms_dbs_condor --from A --to B`.
+"""
+
+from airflow.sdk import DAG
+
+from cmspop.pipelines import DBS_CONDOR
+from cmspop.settings import load_settings
+from cmspop_airflow.daily import daily_dag_arguments
+from cmspop_airflow.followups import deposit_tasks
+from cmspop_airflow.sensors import wait_for_catalogues, wait_for_stream
+from cmspop_airflow.spark_task import SparkTask
+
+settings = load_settings()
+
+with DAG(DBS_CONDOR.dag_id, description="Daily finished jobs", doc_md=__doc__, **daily_dag_arguments(settings)):
+    sensors = [wait_for_stream(settings, DBS_CONDOR, "condor"), wait_for_catalogues(settings, DBS_CONDOR)]
+    summarise = SparkTask(task_id="summarise_jobs", settings=settings, step=DBS_CONDOR.name, publishes=DBS_CONDOR)
+
+    sensors >> summarise >> deposit_tasks(settings, DBS_CONDOR)

@@ -1,0 +1,46 @@
+"""
+### Which datasets were read, where, and by how many people
+
+One run for each day of data. It waits until every stream and the catalogues have the day, counts it, writes
+`OUT/YYYY/MM/DD` and sends it to MONIT. `cmspop status` and **Data popularity** in the menu show each day's state.
+
+| You see | It means | Do this |
+|---|---|---|
+| A sensor is *up for reschedule* | Its log names the folder that is absent or still `.tmp` | Nothing. Later days go on |
+| A sensor failed | It timed out, or the file system was unreachable | Nothing: `cms_repair` reruns the day when the data is there. If the stream has ended, retire it as the log says |
+| `aggregate_*` or `map_sites` failed with no retry | The input is damaged; the log's last line names the file | Have it replaced. The day is rerun when its input changes, and the earlier output stays meanwhile |
+| `export_csv` refuses to replace the day | This run has fewer streams, or another DBS instance | If you mean it, trigger a run with **force** |
+| `send_to_monit` failed | The broker is down, or refuses the login | Mend that. A retry resumes after the last confirmed batch |
+| `send_to_monit` was skipped | The day changed after it was sent | To send the new revision, trigger a run with **resend** |
+
+**One day:** trigger a run and fill in **Day**. **Many days:** `cmspop backfill --from A --to B`.
+A failed task can be cleared alone for seven days. To redo a day that succeeded, clear the whole run.
+"""  # noqa: E501
+
+from airflow.sdk import DAG, Param, chain_linear
+
+from cmspop.pipelines import POPULARITY
+from cmspop.settings import STREAMS, load_settings
+from cmspop_airflow.daily import daily_dag_arguments
+from cmspop_airflow.followups import clean_up_task, deposit_tasks
+from cmspop_airflow.sensors import wait_for_catalogues, wait_for_stream
+from cmspop_airflow.spark_task import SparkTask
+
+settings = load_settings()
+arguments = daily_dag_arguments(
+    settings,
+    resend=Param(False, type="boolean", description="Send the day to MONIT although it was sent before."),
+    force=Param(False, type="boolean", description="Replace a day that has more streams or another DBS instance."),
+)
+
+with DAG(POPULARITY.dag_id, description="Daily accesses by stream, site and dataset", doc_md=__doc__, **arguments):
+    sensors = [wait_for_stream(settings, POPULARITY, stream) for stream in STREAMS]
+    catalogues = wait_for_catalogues(settings, POPULARITY)
+    aggregations = [SparkTask(task_id=f"aggregate_{stream}", settings=settings, step=stream) for stream in STREAMS]
+    # The aggregation of a retired stream is skipped.
+    map_sites = SparkTask(task_id="map_sites", settings=settings, step="map_sites", trigger_rule="none_failed")
+    export = SparkTask(task_id="export_csv", settings=settings, step="export", publishes=POPULARITY)
+    send = SparkTask(task_id="send_to_monit", settings=settings, step="monit")
+
+    chain_linear([*sensors, catalogues], aggregations, map_sites, export)
+    export >> [send, clean_up_task(settings), *deposit_tasks(settings, POPULARITY)]

@@ -1,0 +1,25 @@
+"""`cmspop monit`."""
+
+import click
+
+from cmspop.commands.common import with_settings
+from cmspop.settings import Settings
+
+
+@click.command("monit")
+@click.option("--hdir", metavar="DAY_FOLDER", required=True, help="The day, such as OUT/2017/02/01.")
+@click.option("--amq", metavar="FILE", help="The credentials, or file:///NAME.jsonl.  [default: from the settings]")
+@click.option("--resend", is_flag=True, help="Send a day that was sent before, as a new revision.")
+@click.option("--aggregation_schema", is_flag=True, expose_value=False, help="Accepted for CMSSpark's scripts.")
+@click.option("--stomp", metavar="PATH", expose_value=False, help="Accepted for CMSSpark's scripts.")
+@with_settings
+def monit(settings: Settings, hdir: str, amq: str | None, resend: bool) -> None:
+    """Send a day of the daily table to MONIT."""
+    from cmspop.monit.credentials import read_destination
+    from cmspop.monit.delivery import send_day
+
+    destination = read_destination(amq or settings.credentials)
+    click.echo(send_day(settings.locate(hdir), destination, resend))
+
+
+COMMANDS = [monit]

@@ -1,0 +1,1 @@
+"""The daily table as MONIT documents, and their confirmed delivery."""

@@ -1,0 +1,45 @@
+"""What has been sent of a day, by content and destination. It lies beside the day's folder, to outlive a rerun."""
+
+from typing import Literal
+
+import msgspec
+
+from cmspop import stored
+from cmspop.publishing import beside
+from cmspop.summary import Summary
+
+
+class Delivery(msgspec.Struct, frozen=True):
+    digest: str
+    revision: int
+    rows: int
+    confirmed: int = 0
+
+    @property
+    def is_complete(self) -> bool:
+        return self.confirmed == self.rows
+
+
+class Ledger(stored.Stored):
+    deliveries: dict[str, Delivery] = {}
+
+
+def read_ledger(folder: str) -> Ledger:
+    return stored.load(beside(folder, "monit.json"), Ledger) or Ledger()
+
+
+def record(folder: str, address: str, delivery: Delivery) -> None:
+    ledger = read_ledger(folder)
+    ledger.deliveries[address] = delivery
+    stored.save(beside(folder, "monit.json"), ledger)
+
+
+def sending_state(summary: Summary | None, last: Delivery | None) -> Literal["done", "unsent", "changed"]:
+    """`changed` means that MONIT may hold rows of another version of the day."""
+    if summary is None:  # CMSSpark wrote and sent it.
+        return "done"
+    if last is None:
+        return "changed" if summary.replaces_cmsspark else "unsent"
+    if last.digest == summary.digest:
+        return "done" if last.is_complete else "unsent"
+    return "changed"

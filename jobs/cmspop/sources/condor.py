@@ -1,0 +1,61 @@
+"""HTCondor: a report on every job every 12 minutes. Of up to 1,000 fields, a dozen are read."""
+
+from datetime import date
+
+import polars as pl
+
+from cmspop.days import midnight_ms
+from cmspop.sources import values
+from cmspop.sources.formats import DAMAGED, json_lines, read_monit
+from cmspop.spark.chunks import Chunk
+
+_REPLAY_MS = 6 * 3600 * 1000
+_LABELS = {
+    "dataset": "DESIRED_CMSDataset",
+    "campaign": "Campaign",
+    "user": "CRAB_UserHN",
+    "Type": "Type",
+    "TaskType": "TaskType",
+}
+_REQUIRED = ["Status", "GlobalJobId", "RecordTime"]
+_FIELDS = [*_REQUIRED, *_LABELS.values(), "ExitCode", "CMS_extendedJobType", "KEvents", "CoreHr", "DESIRED_CMSPileups"]
+
+
+def parse(chunk: Chunk, day: date) -> pl.DataFrame:
+    """A row for each record. `outcome` is null for a finished job; else `note` says why the record is none."""
+    records = read_monit(json_lines(chunk), _FIELDS, lists=["DESIRED_CMSPileups"])
+    stamp = values.number(pl.col("RecordTime"))
+    # Seconds in some years and milliseconds in others: 10^11 is 1973 in the one, and 5138 in the other.
+    time_ms = (
+        pl.when(stamp < 1e11).then(stamp * 1000).when(stamp < 1e14).then(stamp).round().cast(pl.Int64, strict=False)
+    )
+    extended = values.label(pl.col("CMS_extendedJobType"))
+    stated = records.lazy().select(
+        DAMAGED,
+        Status=values.text(pl.col("Status")),
+        GlobalJobId=values.text(pl.col("GlobalJobId")),
+        RecordTime=time_ms,
+        **{name: values.label(pl.col(field)) for name, field in _LABELS.items()},
+        ExitCode=values.whole_number_text(pl.col("ExitCode")),
+        task_type=pl.when(extended.str.to_uppercase() != values.UNKNOWN)
+        .then(extended)
+        .otherwise(values.label(pl.col("TaskType"))),
+        events=values.millionths(pl.col("KEvents")).fill_null(0),
+        core_hours=values.millionths(pl.col("CoreHr")).fill_null(0),
+        pileups=values.label(pl.col("DESIRED_CMSPileups")),
+    )
+    finished = pl.col("Status").is_in(["Completed", "Removed"])
+    lacking = [
+        pl.when(pl.col(field).is_null() & finished.fill_null(True)).then(
+            pl.lit(f"lack the field {field} in {chunk.path}")
+        )
+        for field in _REQUIRED
+    ]
+    unreadable = pl.coalesce(pl.when(DAMAGED).then(pl.lit(f"are not valid records in {chunk.path}")), *lacking)
+    not_counted = (
+        pl.when(~finished)
+        .then(pl.lit("unfinished"))
+        .when(pl.col("RecordTime") < midnight_ms(day) - _REPLAY_MS)
+        .then(pl.lit("replayed"))
+    )
+    return stated.with_columns(values.fate(unreadable, not_counted)).drop(DAMAGED, "Status").collect()

@@ -1,0 +1,135 @@
+"""The state of each day of a daily pipeline, worked out from the files alone: no Spark and no Airflow."""
+
+import statistics
+from collections.abc import Sequence
+from datetime import date
+from typing import Literal
+
+import msgspec
+
+from cmspop.archive.finder import Finder
+from cmspop.archive.folders import Input, list_input
+from cmspop.days import ONE_DAY, days_between
+from cmspop.errors import NotReadyError
+from cmspop.failures import standing_failure
+from cmspop.monit.credentials import read_destination
+from cmspop.monit.ledger import read_ledger, sending_state
+from cmspop.pipelines import POPULARITY, Pipeline
+from cmspop.settings import Settings
+from cmspop.summary import Counts, Summary, csv_parts, read_summary
+
+State = Literal["waiting", "ready", "failed", "done", "unsent", "changed", "stale"]
+RECENT_DAYS = 28
+FEWEST_RECENT_DAYS = 3
+THIN_SHARE = 0.25
+UNCATALOGUED_JUMP = 0.2
+
+
+class Flag(msgspec.Struct, frozen=True):
+    stream: str
+    kind: Literal["thin", "uncatalogued"]
+    message: str
+
+
+class DayStatus(msgspec.Struct, kw_only=True):
+    pipeline: str
+    day: date
+    state: State
+    folder: str
+    reason: str = ""
+    by_cmsspark: bool = False
+    rows: int | None = None
+    counts: dict[str, Counts] = {}
+    flags: list[Flag] = []
+    missing: dict[str, str] = {}  # For a day that is to be run: each input that is not ready, and why.
+    changed_inputs: list[str] = []  # What makes the day stale.
+    failure: str | None = None  # Why the last run failed, if it would read the same input again.
+
+
+def day_statuses(settings: Settings, pipeline: Pipeline, days: Sequence[date], sending: bool = True) -> list[DayStatus]:
+    """Without `sending`, MONIT is left out of account and its credentials are not read."""
+    finder = Finder(settings)
+    sends = sending and pipeline is POPULARITY
+    address = read_destination(settings.credentials).address if sends and settings.credentials else None
+    span = days_between(min(days) - RECENT_DAYS * ONE_DAY, max(days))
+    summaries = {day: read_summary(pipeline.folder(settings, day)) for day in span}
+
+    statuses = []
+    for day in days:
+        status = DayStatus(pipeline=pipeline.name, day=day, state="ready", folder=pipeline.folder(settings, day))
+        if (summary := summaries[day]) and _is_whole(settings, pipeline, summary):
+            recent = [earlier for n in range(1, RECENT_DAYS + 1) if (earlier := summaries[day - n * ONE_DAY])]
+            status.rows, status.counts, status.flags = summary.rows, summary.streams, _flags(summary, recent)
+            status.state, status.changed_inputs = "done", _changed_inputs(finder, summary)
+            if status.changed_inputs:
+                status.state, status.reason = "stale", f"new input since it ran: {', '.join(status.changed_inputs)}"
+            elif sends:
+                _add_sending(status, summary, address)
+        elif not summary and csv_parts(status.folder):
+            status.state, status.by_cmsspark, status.reason = "done", True, "written by CMSSpark"
+        if status.state in ("ready", "stale"):
+            _add_readiness(status, finder, pipeline)
+        statuses.append(status)
+    return statuses
+
+
+def _is_whole(settings: Settings, pipeline: Pipeline, summary: Summary) -> bool:
+    """A run killed while it swapped its tables in leaves them from two runs."""
+    others = (read_summary(pipeline.folder(settings, summary.day, table)) for table in pipeline.tables[1:])
+    return all(other and other.run == summary.run for other in others)
+
+
+def _changed_inputs(finder: Finder, summary: Summary) -> list[str]:
+    changed = [stream for stream in summary.streams if _has_grown(summary.inputs[stream])]
+    if used := summary.inputs.get("replicas"):
+        now = finder.survey(["replicas"], summary.day)[0].get("replicas")
+        if now and now.taken == summary.day and (used.taken != now.taken or used.name < now.name):
+            changed.append("replicas")
+    return changed
+
+
+def _has_grown(used: Input) -> bool:
+    """Files that have expired since do not count."""
+    try:
+        return not set(list_input(used.folder).files) <= set(used.files)
+    except NotReadyError:
+        return False
+
+
+def _add_sending(status: DayStatus, summary: Summary, address: str | None) -> None:
+    deliveries = read_ledger(status.folder).deliveries
+    # With no destination in the settings, days are sent by hand with `--amq`: the last one used stands for it.
+    last = deliveries.get(address) if address else next(reversed(deliveries.values()), None)
+    status.state = sending_state(summary, last)
+    if status.state == "unsent":
+        status.reason = f"MONIT has confirmed {last.confirmed if last else 0:,} of {summary.rows:,} rows"
+    elif status.state == "changed":
+        status.reason = "changed since it was sent to MONIT; it is sent again only on request"
+
+
+def _add_readiness(status: DayStatus, finder: Finder, pipeline: Pipeline) -> None:
+    inputs, status.missing = finder.survey(pipeline.needs(finder.settings, status.day), status.day)
+    status.failure = standing_failure(status.folder, inputs)
+    if status.state == "ready" and (status.missing or status.failure):
+        status.state = "waiting" if status.missing else "failed"
+    status.reason = "; ".join(filter(None, [status.reason, *status.missing.values(), status.failure]))
+
+
+def _flags(summary: Summary, recent: list[Summary]) -> list[Flag]:
+    flags = []
+    for stream, counts in summary.streams.items():
+        history = [earlier.streams[stream] for earlier in recent if stream in earlier.streams]
+        if len(history) < FEWEST_RECENT_DAYS:
+            continue
+        # The upper quartile and not the median, so that an outage takes three weeks to look normal.
+        usual = statistics.quantiles((day.counted for day in history), n=4, method="inclusive")[2]
+        if counts.counted < THIN_SHARE * usual:
+            flags.append(Flag(stream, "thin", f"{stream} is thin: {counts.counted:,} counted, usually {usual:,.0f}"))
+        share, usual_share = _uncatalogued_share(counts), statistics.median(map(_uncatalogued_share, history))
+        if share > usual_share + UNCATALOGUED_JUMP:
+            flags.append(Flag(stream, "uncatalogued", f"{stream}: {share:.0%} uncatalogued, usually {usual_share:.0%}"))
+    return flags
+
+
+def _uncatalogued_share(counts: Counts) -> float:
+    return counts.uncatalogued / (counts.counted + counts.uncatalogued)

@@ -1,0 +1,55 @@
+"""What all DAGs with one run for each day of data have in common."""
+
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from airflow.sdk import Context, CronDataIntervalTimetable, Param
+from airflow.sdk.exceptions import AirflowFailException
+
+from cmspop.days import midnight, parse_day
+from cmspop.errors import CmspopError
+from cmspop.settings import Settings
+from cmspop_airflow.alerts import notify_failure, overdue_alert
+
+_BEFORE_THE_ARCHIVE = datetime(2010, 1, 1, tzinfo=UTC)
+
+
+def task_defaults(settings: Settings) -> dict[str, Any]:
+    return {
+        "owner": "cmspop",
+        "retries": settings.airflow.retries,
+        "retry_delay": timedelta(seconds=settings.airflow.retry_seconds),
+        "execution_timeout": timedelta(hours=6),
+        "on_failure_callback": notify_failure,
+    }
+
+
+def daily_dag_arguments(settings: Settings, **params: Param) -> dict[str, Any]:
+    """Arguments for `DAG`. `params` join `day` on the form of a manual run."""
+    first_day = settings.airflow.first_day
+    day = Param(None, type=["null", "string"], title="Day", description="YYYY-MM-DD. Empty: the logical date's day.")
+    return {
+        # At midnight, or backfills lose their last day. The logical date is then the day of the data.
+        "schedule": CronDataIntervalTimetable("0 0 * * *", timezone="UTC"),
+        # With no first day set, unpausing starts with yesterday.
+        "start_date": midnight(first_day) if first_day else _BEFORE_THE_ARCHIVE,
+        "catchup": first_day is not None,
+        # A waiting day costs no worker, and must not keep later days from starting.
+        "max_active_runs": 400,
+        "default_args": task_defaults(settings),
+        "deadline": overdue_alert(settings),
+        "params": {"day": day, **params},
+        "tags": {"cmspop"},
+    }
+
+
+def run_day(context: Context) -> date:
+    """The run's day of data. `data_interval_start` will not do: in a manual run it is a day early."""
+    if typed := context["params"].get("day"):
+        try:
+            return parse_day(typed)
+        except CmspopError as error:
+            raise AirflowFailException(f"The parameter `day`: {error}") from None
+    if logical_date := context.get("logical_date"):
+        return logical_date.astimezone(UTC).date()
+    raise AirflowFailException("This run has no day: trigger it with a logical date or the parameter `day`")

@@ -1,0 +1,30 @@
+"""The small tasks that follow a published day."""
+
+from typing import Any
+
+from airflow.sdk import get_current_context, task
+
+from cmspop.depositing import deposit
+from cmspop.pipelines import Pipeline
+from cmspop.popularity.workspace import Workspace
+from cmspop.settings import Settings
+from cmspop_airflow.daily import run_day
+
+
+def deposit_tasks(settings: Settings, pipeline: Pipeline) -> list[Any]:
+    """One task where the settings name a destination for the exports, else none."""
+
+    @task
+    def deposit_export() -> None:
+        deposit(settings, pipeline, run_day(get_current_context()))
+
+    return [] if settings.outputs.export_destination is None else [deposit_export()]
+
+
+def clean_up_task(settings: Settings) -> Any:
+    @task
+    def remove_intermediates() -> None:
+        context = get_current_context()
+        Workspace(settings, run_day(context), context["run_id"]).remove()
+
+    return remove_intermediates()

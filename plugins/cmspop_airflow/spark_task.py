@@ -1,0 +1,91 @@
+"""The task that runs one step of a pipeline with spark-submit."""
+
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
+from airflow.sdk import Asset, Connection, Context
+from airflow.sdk.exceptions import (
+    AirflowException,
+    AirflowFailException,
+    AirflowNotFoundException,
+    AirflowSkipException,
+)
+
+import cmspop
+from cmspop.errors import DataError, NeedsResendError
+from cmspop.pipelines import Pipeline
+from cmspop.settings import STREAMS, Settings
+from cmspop.summary import read_summary
+from cmspop_airflow.daily import run_day
+
+
+def asset(pipeline: Pipeline) -> Asset:
+    """Its events carry `day`, `folder`, `rows` and each stream's counts."""
+    return Asset(name=pipeline.dag_id, group="dataset")
+
+
+class SparkTask(SparkSubmitOperator):
+    """Runs `cmspop step STEP` for the run's day. With `publishes`, it announces that pipeline's asset."""
+
+    def __init__(self, *, settings: Settings, step: str, publishes: Pipeline | None = None, **kwargs: Any) -> None:
+        super().__init__(
+            application=str(Path(cmspop.__file__).with_name("__main__.py")),
+            conn_id=settings.airflow.spark_connection,
+            deploy_mode="client",  # The driver reads the settings and credentials on the worker.
+            max_active_tis_per_dag=settings.airflow.spark_jobs_per_task,
+            pool=settings.airflow.spark_pool,
+            outlets=[asset(publishes)] if publishes else [],
+            **kwargs,
+        )
+        self._settings, self._step, self._publishes = settings, step, publishes
+
+    def execute(self, context: Context) -> None:
+        from cmspop.spark.launch import plan_launch
+
+        day = run_day(context)
+        if self._step in STREAMS and self._step not in self._settings.streams_on(day):
+            raise AirflowSkipException(f"The settings say that {day} does not need {self._step}")
+        launch = plan_launch(self._settings, self._master(), verbose=False)
+        flags = [f"--{name}" for name in ("force", "resend") if context["params"].get(name)]
+        self.name = f"cmspop {self._step} {day}"
+        self.conf = launch.properties
+        # The provider looks for spark-submit on PATH, which a service's PATH seldom extends to its own environment.
+        self.env_vars = launch.environment | {
+            "PATH": os.pathsep.join([os.environ["PATH"], str(Path(sys.executable).parent)])
+        }
+        self.application_args = ["step", self._step, f"--date={day}", f"--run-id={context['run_id']}", *flags]
+        try:
+            super().execute(context)
+        except AirflowException as error:
+            raise _explain(error) from None
+        if self._publishes and (summary := read_summary(folder := self._publishes.folder(self._settings, day))):
+            counts = msgspec.to_builtins(summary.streams)
+            event = context["outlet_events"][asset(self._publishes)]
+            event.extra = {"day": str(day), "folder": folder, "rows": summary.rows, "streams": counts}
+
+    def _master(self) -> str:
+        """The provider would quietly submit to YARN when the connection is missing or malformed."""
+        name = self._settings.airflow.spark_connection
+        advice = "create it with the type Spark and the master as its host: yarn, spark://HOST:7077 or local[*]"
+        try:
+            master = Connection.get(name).host
+        except AirflowNotFoundException:
+            raise AirflowFailException(f"The Spark connection `{name}` is missing or malformed: {advice}") from None
+        if not master:
+            raise AirflowFailException(f"The Spark connection `{name}` has no host: {advice}")
+        return str(master)
+
+
+def _explain(error: AirflowException) -> Exception:
+    """The job's own message in place of the command line, and no retry where one cannot help."""
+    code = re.search(r"Error code is: (\d+)", str(error))
+    said = re.findall(r"^Error: (.*)", str(error), re.MULTILINE)
+    if not code or not said:
+        return error
+    kinds = {DataError.exit_code: AirflowFailException, NeedsResendError.exit_code: AirflowSkipException}
+    return kinds.get(int(code[1]), AirflowException)(said[-1])
