@@ -1,7 +1,54 @@
 """The `outputs` section of the settings file."""
 
+from typing import Annotated
+
+from msgspec import Meta
+
 from cmspop.settings.base import Section
+
+_Text = Annotated[str, Meta(min_length=1)]
+_Count = Annotated[int, Meta(ge=1)]
+
+
+class RuleSettings(Section, frozen=True):
+    rse_expression: _Text
+    copies: _Count = 1
+    lifetime_days: _Count | None = None
+
+
+class MetaCatSettings(Section, frozen=True):
+    url: _Text
+    token_file: _Text | None = None
+
+
+class RucioSettings(Section, frozen=True):
+    """The server and the login are those of Rucio's own rucio.cfg."""
+
+    scope: _Text
+    rse: _Text
+    rule: RuleSettings | None = None
+    metacat: MetaCatSettings | None = None
+
+
+class WebDavLogin(Section, frozen=True):
+    username: _Text | None = None
+    password_file: _Text | None = None
+    token_file: _Text | None = None
+    certificate_file: _Text | None = None
+    ca: _Text | None = None
+
+    def __post_init__(self) -> None:
+        if (self.username is None) != (self.password_file is None):
+            raise ValueError("`username` and `password_file` go together")
+        if self.password_file and self.token_file:
+            raise ValueError("give `password_file` or `token_file`, not both")
 
 
 class OutputsSettings(Section, frozen=True):
-    pass
+    max_files: _Count = 1000
+    ledger: _Text | None = None
+    folder: _Text | None = None
+    rucio: RucioSettings | None = None
+    webdav: dict[str, WebDavLogin] = {}
+    export_destination: _Text | None = None
+    export_workflow: Annotated[int, Meta(ge=0)] = 0

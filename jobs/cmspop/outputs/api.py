@@ -1,0 +1,169 @@
+"""Putting, finishing and listing. Failures are `CmspopError`s, or `OSError`s that name the path."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+from pathlib import Path
+
+from sqlalchemy import URL
+
+from cmspop.errors import CmspopError, DataError
+from cmspop.outputs.ledger import Ledger, is_absent, open_ledger, parse_url
+from cmspop.outputs.model import Dataset, LocalFile, Place, Series, StoredFile
+from cmspop.outputs.patterns import default_storage, normal_url, own_folder, parse_pattern
+from cmspop.outputs.stores import open_store
+from cmspop.progress import step
+from cmspop.settings import Settings
+
+log = logging.getLogger(__name__)
+_BATCH_FILES = 100
+_LARGEST_NUMBER = 2**63 - 1
+
+
+def put(
+    settings: Settings,
+    folder: str | Path,
+    *,
+    workflow: int,
+    stage: int,
+    patterns: Sequence[str],
+    max_files: int | None = None,
+    ledger: str | None = None,
+) -> list[StoredFile]:
+    """Store the files in `folder` that match each `GLOB[:DESTINATION]`. The files themselves are left as they are."""
+    limit = settings.outputs.max_files if max_files is None else max_files
+    _check_number("workflow", workflow, least=0)
+    _check_number("stage", stage, least=0)
+    _check_number("limit of files", limit, least=1)
+    texts = [patterns] if isinstance(patterns, str) else patterns
+    parsed = [parse_pattern(settings, text, number) for number, text in enumerate(texts, 1)]
+    if not (folder := Path(folder).expanduser()).is_dir():
+        raise CmspopError(f"{folder} is not a folder")
+    next(folder.iterdir(), None)  # A glob would take a folder that cannot be read for an empty one.
+    matches = [pattern.find(folder) for pattern in parsed]
+    if not any(matches):
+        raise CmspopError(
+            f"no file in {folder} matches {' or '.join(pattern.glob for pattern in parsed) or 'no pattern'}"
+        )
+
+    stored = []
+    with open_ledger(ledger_url(settings, ledger)) as book:
+        for number, (pattern, paths) in enumerate(zip(parsed, matches, strict=True), 1):
+            if not paths:
+                log.warning("no file in %s matches output pattern %d, %s", folder, number, pattern.glob)
+                continue
+            series = Series(pattern.storage, pattern.prefix, workflow, stage, number)
+            stored += put_series(settings, book, series, paths, limit)
+    return stored
+
+
+def put_series(settings: Settings, ledger: Ledger, series: Series, paths: list[Path], limit: int) -> list[StoredFile]:
+    stored = []
+    created: set[int] = set()
+    with open_store(settings.outputs, series.storage) as store, step(f"Storing files in {series}") as report:
+        # Before any place is reserved, so that a wrong password or address leaves nothing in the ledger.
+        store.claim(series, ledger.id, is_known=series in ledger.series_of(series.workflow, series.stage))
+        for start in range(0, len(paths), _BATCH_FILES):
+            report(start, len(paths))
+            files = [LocalFile.read(path) for path in paths[start : start + _BATCH_FILES]]
+            store.check(files)
+            reservation = ledger.reserve(series, files, limit)
+            by_number: dict[int, list[Place]] = defaultdict(list)
+            for place in reservation.places:
+                by_number[place.number].append(place)
+            for number in sorted({*by_number, *filter(None, [reservation.needed_soon])} - created):
+                store.create(series, number, ledger.id)
+                created.add(number)
+
+            for number, places in by_number.items():
+                wanted = [place for place in places if not place.confirmed]
+                # The ledger is not taken at its word: the storage may have lost a file since.
+                if confirmed := [place for place in places if place.confirmed]:
+                    wanted += store.missing(series, number, confirmed)
+                if wanted:
+                    store.store(series, number, wanted)
+                    ledger.confirm(series, wanted)
+                new, dataset = {place.file.name for place in wanted}, series.dataset(number)
+                stored += [StoredFile(place.file.name, dataset, place.file.name in new) for place in places]
+    return stored
+
+
+def finish(
+    settings: Settings, *, workflow: int, stage: int | None = None, force: bool = False, ledger: str | None = None
+) -> list[Dataset]:
+    """Close the datasets of a workflow, or of one stage, and mark them complete.
+
+    Unless `force` is given, that is refused while a file with a place is not in the storage.
+    """
+    _check_number("workflow", workflow, least=0)
+    url = ledger_url(settings, ledger)
+    if is_absent(url):
+        raise CmspopError(f"there is no ledger {url.database}: give the one that the files were put with")
+    finished = []
+    with open_ledger(url) as book:
+        expected = book.seal(workflow, stage, force)
+        if not expected:
+            raise CmspopError(f"{book.name} has no outputs of {describe(workflow, stage)}")
+    for storage in dict.fromkeys(series.storage for series in expected):
+        with open_store(settings.outputs, storage) as store:
+            held = store.datasets(workflow)
+            for series in (series for series in expected if series.storage == storage):
+                datasets = [dataset for dataset in held if dataset.series == series]
+                if not force:
+                    _check_nothing_is_lost(series, datasets, expected[series])
+                store.complete(series, datasets)
+                finished += [replace(dataset, complete=True) for dataset in datasets]
+    return sorted(finished, key=_in_order)
+
+
+def list_datasets(
+    settings: Settings,
+    *,
+    workflow: int,
+    stage: int | None = None,
+    destinations: Sequence[str] = (),
+    ledger: str | None = None,
+) -> list[Dataset]:
+    """What the storage holds. The ledger only tells where to look, and is not needed if `destinations` do that."""
+    _check_number("workflow", workflow, least=0)
+    storages = [normal_url(destination) for destination in destinations]
+    if not storages:
+        storages.append(default_storage(settings))
+        if not is_absent(url := ledger_url(settings, ledger)):
+            with open_ledger(url) as book:
+                storages += [series.storage for series in book.series_of(workflow, stage)]
+    found = []
+    for storage in dict.fromkeys(storages):
+        with open_store(settings.outputs, storage) as store:
+            found += [dataset for dataset in store.datasets(workflow) if stage in (None, dataset.series.stage)]
+    return sorted(found, key=_in_order)
+
+
+def ledger_url(settings: Settings, given: str | None = None) -> URL:
+    if text := given or settings.outputs.ledger:
+        return parse_url(text)
+    return URL.create("sqlite", database=str(own_folder(settings) / "ledger.sqlite"))
+
+
+def describe(workflow: int, stage: int | None) -> str:
+    return f"workflow {workflow}" + ("" if stage is None else f", stage {stage}")
+
+
+def _check_number(role: str, value: object, least: int) -> None:
+    if type(value) is not int or not least <= value <= _LARGEST_NUMBER:
+        raise DataError(f"the {role} must be a whole number from {least} to 2^63-1, not {value!r}")
+
+
+def _check_nothing_is_lost(series: Series, datasets: list[Dataset], expected: dict[int, int]) -> None:
+    held = {dataset.number: dataset.files for dataset in datasets}
+    for number, files in expected.items():
+        if held.get(number, 0) < files:
+            raise DataError(
+                f"{series.dataset(number)} holds {held.get(number, 0):,} of the {files:,} files stored in it: "
+                "put them again, or give them up with --force"
+            )
+
+
+def _in_order(dataset: Dataset) -> tuple[object, ...]:
+    return (dataset.series.stage, dataset.series.pattern, *astuple(dataset.series), dataset.number)

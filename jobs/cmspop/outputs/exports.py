@@ -1,0 +1,83 @@
+"""Depositing our own daily exports: one CSV file a day, with its summary.
+
+A stored file is never replaced, so a day whose rows change gets a new revision. The highest one is current.
+"""
+
+import shutil
+import tempfile
+from datetime import date
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from cmspop import storage
+from cmspop.errors import CmspopError
+from cmspop.outputs.api import ledger_url, put_series
+from cmspop.outputs.ledger import Ledger, open_ledger
+from cmspop.outputs.model import LocalFile, Series
+from cmspop.outputs.patterns import parse_destination
+from cmspop.publishing import SUCCESS
+from cmspop.settings import Settings
+
+_TABLE, _SUMMARY = ".csv", ".summary.json"
+_WITHOUT_HEADER = ("phedex",)
+
+
+def deposit_day(settings: Settings, pipeline: str, day: date, folder: str) -> None:
+    """Deposit a published day, if a destination is configured. Doing so again with the same rows adds nothing."""
+    if settings.outputs.export_destination is None:
+        return
+    series = _series(settings, settings.outputs.export_destination, pipeline)
+    with tempfile.TemporaryDirectory(prefix="cmspop-export-") as scratch, open_ledger(ledger_url(settings)) as ledger:
+        copies = _copy_day(folder, Path(scratch), has_header=pipeline not in _WITHOUT_HEADER)
+        # With the workflow, as a Rucio scope has each file name only once.
+        names = _names(ledger, series, f"{pipeline}_{day:%Y%m%d}_w{series.workflow}_r", copies)
+        paths = [copies[kind].rename(Path(scratch, name)) for kind, name in names.items()]
+        put_series(settings, ledger, series, paths, settings.outputs.max_files)
+
+
+def _series(settings: Settings, destination: str, pipeline: str) -> Series:
+    try:
+        place, prefix = parse_destination(settings, destination)
+    except CmspopError as error:
+        raise CmspopError(f"the setting `outputs.export_destination`: {error}") from None
+    place, prefix = (place, f"{prefix}-{pipeline}") if prefix else (f"{place}/{pipeline}", "")
+    return Series(place, prefix, settings.outputs.export_workflow, stage=1, pattern=1)
+
+
+def _copy_day(folder: str, scratch: Path, has_header: bool) -> dict[str, Path]:
+    """The parts joined into one table, since their names and number differ from run to run, and the summary."""
+    entries = storage.list_folder(folder)
+    by_name = {entry.name: entry.path for entry in entries}
+    parts = [path for name, path in by_name.items() if fnmatchcase(name, "part-*.csv")]
+    if SUCCESS not in by_name or not parts:
+        raise CmspopError(f"{folder} is not a published day: it lacks {SUCCESS} or part-*.csv")
+    copies = {_TABLE: scratch / "table"}
+    with copies[_TABLE].open("wb") as table:
+        for path in parts:
+            with storage.open_file(path) as part:
+                if has_header and table.tell():
+                    part.readline()
+                shutil.copyfileobj(part, table)
+    if summary := by_name.get("_summary.json"):  # A day that CMSSpark wrote has none.
+        copies[_SUMMARY] = scratch / "summary"
+        copies[_SUMMARY].write_bytes(storage.read_bytes(summary))
+    if storage.list_folder(folder) != entries:
+        raise CmspopError(f"{folder} was published again while it was being read: deposit it again")
+    return copies
+
+
+def _names(ledger: Ledger, series: Series, stem: str, copies: dict[str, Path]) -> dict[str, str]:
+    """The copies to store, and under which names."""
+    latest = 0
+    while ledger.record(series, f"{stem}{latest + 1}{_TABLE}"):
+        latest += 1
+    names = {}
+    for kind, copy in copies.items():
+        name = f"{stem}{latest}{kind}"
+        record = ledger.record(series, name)
+        if record and record.fingerprint == LocalFile.read(copy).fingerprint:
+            names[kind] = name
+        elif kind == _TABLE or not (record and record.confirmed):
+            # Other rows, or a summary that never arrived and cannot now. One that did arrive stands for reruns too.
+            return {kind: f"{stem}{latest + 1}{kind}" for kind in copies}
+    return names

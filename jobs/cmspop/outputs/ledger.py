@@ -1,0 +1,210 @@
+"""Who has which place. A place is given once and never taken back, which is what makes the limit hard."""
+
+import uuid
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sql
+
+from cmspop.errors import CmspopError, DataError
+from cmspop.outputs.extra import needs_extra
+from cmspop.outputs.model import FORMAT_VERSION, LocalFile, Place, Series, check_format
+
+_LOCK_WAIT_SECONDS = 300
+_NEARLY_FULL = 0.9
+
+_schema = sql.MetaData()
+_about = sql.Table(
+    "cmspop_outputs_ledger",
+    _schema,
+    sql.Column("id", sql.Text, primary_key=True),
+    sql.Column("format_version", sql.Integer, nullable=False),
+)
+_series = sql.Table(
+    "cmspop_outputs_series",
+    _schema,
+    sql.Column("id", sql.Integer, primary_key=True),
+    *(sql.Column(name, sql.BigInteger, nullable=False) for name in ("workflow", "stage", "pattern")),
+    *(sql.Column(name, sql.Text, nullable=False) for name in ("storage", "prefix")),
+    # The dataset that is being filled. With these at hand, no reservation has to count files.
+    *(sql.Column(name, sql.BigInteger, nullable=False) for name in ("number", "taken", "max_files")),
+    sql.Column("finished", sql.Boolean, nullable=False, default=False),
+    sql.UniqueConstraint("workflow", "stage", "pattern", "storage", "prefix"),
+)
+_places = sql.Table(
+    "cmspop_outputs_places",
+    _schema,
+    # The name leads the only index. With old statistics, PostgreSQL would read a whole series to find a name.
+    sql.Column("name", sql.Text, primary_key=True),
+    sql.Column("series_id", sql.Integer, primary_key=True),
+    sql.Column("number", sql.Integer, nullable=False),
+    sql.Column("fingerprint", sql.Text, nullable=False),
+    sql.Column("attempts", sql.Integer, nullable=False, default=1),
+    sql.Column("confirmed", sql.Boolean, nullable=False, default=False),
+)
+
+
+@dataclass(frozen=True)
+class Reservation:
+    places: list[Place]
+    needed_soon: int | None  # The number of the next dataset, once the current one is nearly full.
+
+
+@dataclass(frozen=True)
+class Record:
+    fingerprint: str
+    confirmed: bool
+
+
+def parse_url(text: str) -> sql.URL:
+    try:
+        url = sql.make_url(text)
+    except (sql.exc.ArgumentError, ValueError):
+        url = sql.URL.create("unknown")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url.set(database=str(Path(url.database).expanduser()))
+    if url.get_backend_name() == "postgresql":
+        if "@" in (url.host or ""):  # The rest of the password would be shown as the host.
+            raise CmspopError("the ledger's password has an @: write it as %40, or keep the password in ~/.pgpass")
+        return url.set(drivername="postgresql+psycopg")
+    raise CmspopError("the ledger must be sqlite:///FILE or postgresql://USER@HOST/DATABASE")
+
+
+def is_absent(url: sql.URL) -> bool:
+    return url.get_backend_name() == "sqlite" and not Path(str(url.database)).exists()
+
+
+@contextmanager
+def open_ledger(url: sql.URL) -> Iterator["Ledger"]:
+    if url.get_backend_name() == "sqlite":
+        Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
+        engine = sql.create_engine(url, connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None})
+    else:
+        with needs_extra("a PostgreSQL ledger"):
+            # A connection may have been dropped during a long upload, hence the ping.
+            engine = sql.create_engine(
+                url, isolation_level="READ COMMITTED", pool_pre_ping=True, connect_args={"connect_timeout": 15}
+            )
+    try:
+        yield Ledger(engine)
+    finally:
+        engine.dispose()
+
+
+class Ledger:
+    def __init__(self, engine: sql.Engine) -> None:
+        self._engine = engine
+        self.name = f"the ledger {engine.url.set(query={}).render_as_string(hide_password=True)}"
+        with self._locked("schema") as connection:
+            if not sql.inspect(connection).has_table(_about.name):
+                _schema.create_all(connection)
+                connection.execute(_about.insert().values(id=uuid.uuid4().hex, format_version=FORMAT_VERSION))
+            about = connection.execute(_about.select()).one()
+        check_format(about.format_version, self.name)
+        self.id: str = about.id
+
+    @contextmanager
+    def _locked(self, subject: object) -> Iterator[sql.Connection]:
+        """A transaction that waits for all others on the same subject. A killed process lets go by itself."""
+        try:
+            with self._engine.begin() as connection:
+                if self._engine.name == "sqlite":
+                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                else:
+                    connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_LOCK_WAIT_SECONDS}s'")
+                    connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_lock_key(subject))))
+                yield connection
+        except sql.exc.DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]
+            raise CmspopError(f"cannot use {self.name}: {cause}") from None
+
+    def series_of(self, workflow: int, stage: int | None) -> list[Series]:
+        with self._locked(workflow) as connection:
+            return _series_of(connection, workflow, stage)
+
+    def record(self, series: Series, name: str) -> Record | None:
+        with self._locked(series.workflow) as connection:
+            state = _state(connection, series)
+            row = state and connection.execute(_places.select().where(_named(state.id, [name]))).first()
+        return Record(row.fingerprint, row.confirmed) if row else None
+
+    def reserve(self, series: Series, files: Sequence[LocalFile], max_files: int) -> Reservation:
+        """A place for every file, or for none. A file that has one gets the same again."""
+        with self._locked(series.workflow) as connection:
+            if (state := _state(connection, series)) is None:
+                start = _series.insert().values(**asdict(series), number=1, taken=0, max_files=max_files)
+                state = connection.execute(start.returning(_series)).one()
+            theirs = _named(state.id, [file.name for file in files])
+            again = _places.update().where(theirs).values(attempts=_places.c.attempts + 1).returning(_places)
+            known = {row.name: row for row in connection.execute(again)}
+
+            number, taken, limit = state.number, state.taken, state.max_files
+            places, new_rows = [], []
+            for file in files:
+                row = known.get(file.name)
+                if row and row.fingerprint != file.fingerprint:
+                    raise file.name_is_taken(series.dataset(row.number))
+                if state.finished and not (row and row.confirmed):
+                    raise DataError(f"{series} is finished, and cannot take {file.path}")
+                if row:
+                    places.append(Place(file, row.number, row.attempts, row.confirmed))
+                    continue
+                # A dataset keeps to the lowest limit of all the puts that add to it.
+                limit = min(limit, max_files)
+                if taken >= limit:
+                    number, taken, limit = number + 1, 0, max_files
+                taken += 1
+                places.append(Place(file, number))
+                new_rows.append({"name": file.name, "number": number, "fingerprint": file.fingerprint})
+            if new_rows:
+                connection.execute(_places.insert().values(series_id=state.id), new_rows)
+                connection.execute(_change(state.id).values(number=number, taken=taken, max_files=limit))
+        return Reservation(places, number + 1 if taken >= limit * _NEARLY_FULL and not state.finished else None)
+
+    def confirm(self, series: Series, places: Sequence[Place]) -> None:
+        with self._locked(series.workflow) as connection:
+            theirs = _named(_state(connection, series).id, [place.file.name for place in places])
+            connection.execute(_places.update().where(theirs).values(confirmed=True))
+
+    def seal(self, workflow: int, stage: int | None, force: bool) -> dict[Series, dict[int, int]]:
+        """Give out no more places in these series, and say how many files each of their datasets must hold."""
+        expected = {}
+        with self._locked(workflow) as connection:
+            for series in _series_of(connection, workflow, stage):
+                series_id = _state(connection, series).id
+                ours = _places.c.series_id == series_id
+                unconfirmed = sql.select(_places.c.name, sql.func.count().over()).where(ours, ~_places.c.confirmed)
+                if not force and (waiting := connection.execute(unconfirmed.order_by(_places.c.name).limit(5)).all()):
+                    raise CmspopError(
+                        f"{series} still waits for {waiting[0][1]:,} of its files, such as "
+                        f"{', '.join(row.name for row in waiting)}: put them again, or give them up with --force"
+                    )
+                connection.execute(_change(series_id).values(finished=True))
+                counts = sql.select(_places.c.number, sql.func.count()).where(ours, _places.c.confirmed)
+                expected[series] = dict(connection.execute(counts.group_by(_places.c.number)).all())
+        return expected
+
+
+def _lock_key(subject: object) -> sql.ColumnElement[int]:
+    return sql.cast(zlib.crc32(f"cmspop {subject}".encode()), sql.BigInteger)
+
+
+def _state(connection: sql.Connection, series: Series) -> Any:
+    return connection.execute(_series.select().filter_by(**asdict(series))).first()
+
+
+def _series_of(connection: sql.Connection, workflow: int, stage: int | None) -> list[Series]:
+    rows = connection.execute(_series.select().filter_by(workflow=workflow).order_by(_series.c.id))
+    return [Series(r.storage, r.prefix, workflow, r.stage, r.pattern) for r in rows if stage in (None, r.stage)]
+
+
+def _change(series_id: int) -> sql.Update:
+    return _series.update().where(_series.c.id == series_id)
+
+
+def _named(series_id: int, names: Sequence[str]) -> sql.ColumnElement[bool]:
+    return _places.c.name.in_(names) & (_places.c.series_id == series_id)

@@ -1,0 +1,137 @@
+"""The words that the ledger and the kinds of storage share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import file_digest
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+import xxhash
+
+from cmspop.errors import CmspopError, DataError
+
+FORMAT_VERSION = 1
+RUCIO = "rucio:"
+DONE_KEY = "processing_done"  # Rucio reserves the key `complete`.
+
+
+@dataclass(frozen=True)
+class Series:
+    """The numbered datasets of one output pattern."""
+
+    storage: str  # A URL, or `rucio:SCOPE`.
+    prefix: str  # The NAME of Rucio datasets, if they have one.
+    workflow: int
+    stage: int
+    pattern: int
+
+    def dataset(self, number: int) -> str:
+        """The dataset's `SCOPE:NAME`, or its URL."""
+        return f"{self}n{number:04}" if self.storage.startswith(RUCIO) else f"{self}/{number}"
+
+    def metadata(self, number: int) -> dict[str, int]:
+        return {"workflow": self.workflow, "stage": self.stage, "pattern": self.pattern, "number": number}
+
+    def __str__(self) -> str:
+        if not self.storage.startswith(RUCIO):
+            return f"{self.storage}/{self.workflow}/{self.stage}/{self.pattern}"
+        prefix = f"{self.prefix}-" if self.prefix else ""
+        return f"{self.storage.removeprefix(RUCIO)}:{prefix}w{self.workflow}s{self.stage}p{self.pattern}"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A numbered dataset or folder, as its storage shows it."""
+
+    series: Series
+    number: int
+    files: int
+    complete: bool
+
+    @property
+    def name(self) -> str:
+        return self.series.dataset(self.number)
+
+    def as_dict(self) -> dict[str, object]:
+        return {"name": self.name, **self.series.metadata(self.number), "files": self.files, "complete": self.complete}
+
+
+@dataclass(frozen=True, slots=True)
+class StoredFile:
+    name: str
+    dataset: str
+    is_new: bool  # False if an earlier put had stored it.
+
+
+def new_fingerprint() -> Any:
+    return xxhash.xxh3_128()
+
+
+@dataclass(frozen=True)
+class LocalFile:
+    path: Path
+    size: int
+    modified_ns: int
+    fingerprint: str
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        status = path.stat()
+        with path.open("rb") as content:
+            file = cls(path, status.st_size, status.st_mtime_ns, file_digest(content, new_fingerprint).hexdigest())
+        file.check_unchanged()
+        return file
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    def check_unchanged(self) -> None:
+        status = self.path.stat()
+        if (status.st_size, status.st_mtime_ns) != (self.size, self.modified_ns):
+            raise CmspopError(f"{self.path} changed while it was being stored: put it only once it is written")
+
+    def name_is_taken(self, where: str) -> DataError:
+        return DataError(f"{self.path}: the name {self.name} is taken by other content in {where}, which is kept")
+
+
+@dataclass(frozen=True)
+class Place:
+    """A file's reservation in a numbered dataset."""
+
+    file: LocalFile
+    number: int
+    attempt: int = 1  # No two puts of a file get the same one.
+    confirmed: bool = False
+
+
+class Store(Protocol):
+    """A kind of storage. Each call may be repeated, also after a kill and while another process makes the same one."""
+
+    def claim(self, series: Series, ledger_id: str, is_known: bool) -> None:
+        """Mark the series as counted by this ledger, or fail if it is counted elsewhere."""
+
+    def check(self, files: Sequence[LocalFile]) -> None:
+        """Fail if these files could never be stored, so that no place is reserved for them."""
+
+    def create(self, series: Series, number: int, ledger_id: str) -> None: ...
+
+    def missing(self, series: Series, number: int, places: Sequence[Place]) -> list[Place]: ...
+
+    def store(self, series: Series, number: int, places: Sequence[Place]) -> None: ...
+
+    def datasets(self, workflow: int) -> list[Dataset]: ...
+
+    def complete(self, series: Series, datasets: Sequence[Dataset]) -> None: ...
+
+
+def check_format(version: int, where: str) -> None:
+    if version > FORMAT_VERSION:
+        raise CmspopError(f"{where} has format {version}, and this cmspop reads up to {FORMAT_VERSION}: upgrade it")
+
+
+def counted_elsewhere(series: Series) -> DataError:
+    return DataError(
+        f"{series} was not started with this ledger, so its limit could not be kept: "
+        "use the ledger of its first put, or another workflow or stage"
+    )

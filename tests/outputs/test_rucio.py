@@ -1,0 +1,256 @@
+"""Against a real Rucio server, with a storage element on the local disk, and a stand-in for MetaCat."""
+
+import hashlib
+import json
+import uuid
+import zlib
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+
+import pytest
+from rucio.client import Client
+from rucio.common.config import clean_cached_config
+
+from cmspop import outputs
+from cmspop.errors import CmspopError
+from cmspop.outputs.exports import deposit_day
+from cmspop.outputs.rse import RseFiles
+from tests.outputs.support import (
+    assert_stored_once,
+    configure,
+    content_of,
+    make_files,
+    numbered,
+    put_with_kills,
+    settings_in,
+)
+from tests.servers.metacat import make_token, metacat
+from tests.servers.rucio import ACCOUNT, PASSWORD, rucio
+from tests.support.commands import cmspop, refusal
+
+pytestmark = pytest.mark.services
+
+
+@dataclass
+class Grid:
+    client: Client
+    scope: str
+    rse: str
+    files: Path
+    scratch: Path
+
+    def section(self, **more):
+        return {"scope": self.scope, "rse": self.rse} | more
+
+    def settings(self, **more):
+        return settings_in(self.scratch, rucio=self.section(**more))
+
+    def put(self, names, patterns=("*",), settings=None, workflow=1, **options):
+        job = make_files(self.scratch / uuid.uuid4().hex, names)
+        return outputs.put(settings or self.settings(), job, workflow=workflow, stage=1, patterns=patterns, **options)
+
+    def command(self, **more):
+        job, config = make_files(self.scratch / "job", ["a"]), configure(self.scratch, rucio=self.section(**more))
+        return ("outputs", "put", job, "--workflow=1", "--stage=1", "--output-pattern=*", "--config", config)
+
+    def contents(self):
+        names = list(self.client.list_dids(self.scope, [{"name": "*"}], did_type="dataset"))
+        return {name: sorted(file["name"] for file in self.client.list_content(self.scope, name)) for name in names}
+
+
+@pytest.fixture(scope="module")
+def server():
+    with rucio() as running:
+        yield running
+
+
+@pytest.fixture
+def grid(server, tmp_path, monkeypatch):
+    scope = f"s{uuid.uuid4().hex[:8]}"
+    (files := tmp_path / "rse").mkdir()
+    server.add_storage(scope.upper(), prefix=f"{files}/")
+    (client := server.client()).add_scope(ACCOUNT, scope)
+    monkeypatch.setenv("RUCIO_CONFIG", str(server.config))
+    yield Grid(client, scope, scope.upper(), files, tmp_path)
+    clean_cached_config()
+
+
+@pytest.fixture
+def catalogue(grid):
+    with metacat(grid.scope) as server:
+        (token := grid.scratch / "token").write_text(f"{server.token}\n")
+        server.settings = grid.settings(metacat={"url": server.url, "token_file": str(token)})
+        yield server
+
+
+def test_datasets_carry_their_files_metadata_and_rule(grid):
+    settings = grid.settings(rule={"rse_expression": grid.rse, "lifetime_days": 2})
+    for is_new in (True, False):
+        stored = grid.put([*numbered(4), "a.log"], ["*.log", "*.root:NAME"], settings, workflow=7, max_files=2)
+        assert {file.is_new for file in stored} == {is_new}
+    assert grid.contents() == {
+        "w7s1p1n0001": ["a.log"],
+        "NAME-w7s1p2n0001": numbered(2),
+        "NAME-w7s1p2n0002": numbered(2, start=2),
+        "NAME-w7s1p2n0003": [],
+    }
+    assert_stored_once(grid.files, [*numbered(4), "a.log"])
+
+    metadata = grid.client.get_metadata(grid.scope, "NAME-w7s1p2n0002", plugin="JSON")
+    assert metadata.items() >= {"workflow": 7, "stage": 1, "pattern": 2, "number": 2}.items()
+    (rule,) = grid.client.list_did_rules(grid.scope, "NAME-w7s1p2n0002")
+    assert (rule["rse_expression"], rule["copies"]) == (grid.rse, 1)
+    assert abs(rule["expires_at"] - rule["created_at"] - timedelta(days=2)) < timedelta(minutes=1)
+
+    (replica,) = grid.client.list_replicas([{"scope": grid.scope, "name": "a.log"}], all_states=True)
+    content = content_of("a.log")
+    assert replica["states"] == {grid.rse: "AVAILABLE"}
+    assert (replica["adler32"], replica["md5"]) == (f"{zlib.adler32(content):08x}", hashlib.md5(content).hexdigest())
+    assert Path("/", replica["rses"][grid.rse][0].split("/", 3)[3]).read_bytes() == content
+
+
+def test_finish_closes_and_list_tells_pattern_1_from_10(grid):
+    grid.put(["a1", "j1", "j2"], ["a*", *"bcdefghi", "j*"])
+    grid.put(["other"], ["*:w1s1p1n0001"], workflow=11)
+    for lookalike in ("draw1s1p1n0001", "mine-w1s1p1n0002"):
+        grid.client.add_dataset(grid.scope, lookalike)
+
+    def listing():
+        config = configure(grid.scratch, rucio=grid.section(), ledger=f"sqlite:///{grid.scratch}/absent.db")
+        found = json.loads(cmspop("outputs", "list", "--workflow", 1, "--json", "--config", config).stdout)
+        return [(row["name"].partition(":")[2], row["pattern"], row["files"], row["complete"]) for row in found]
+
+    assert listing() == [("w1s1p1n0001", 1, 1, False), ("w1s1p10n0001", 10, 2, False)]
+    for _ in range(2):
+        outputs.finish(grid.settings(), workflow=1)
+    assert listing() == [("w1s1p1n0001", 1, 1, True), ("w1s1p10n0001", 10, 2, True)]
+    still_open = {name for name in grid.contents() if grid.client.get_did(grid.scope, name)["open"]}
+    assert still_open == {"draw1s1p1n0001", "mine-w1s1p1n0002", "w1s1p1n0001-w11s1p1n0001"}
+    assert grid.client.get_metadata(grid.scope, "w1s1p1n0001", plugin="JSON")["processing_done"] is True
+    assert not grid.put(["a1"], ["a*"])[0].is_new
+
+
+def test_a_name_is_one_for_the_whole_scope(grid):
+    grid.put(["a"])
+    grid.put(["a"], workflow=2)
+    job = make_files(grid.scratch / "job", ["a"])
+    (job / "a").write_bytes(content_of("a").upper())
+    with pytest.raises(CmspopError, match="taken by other content in the Rucio scope"):
+        outputs.put(grid.settings(), job, workflow=2, stage=1, patterns=["*"])
+    with pytest.raises(CmspopError, match="a Rucio name has"):
+        grid.put(["two words"], workflow=2)
+    assert grid.contents() == {"w1s1p1n0001": ["a"], "w2s1p1n0001": ["a"]}
+    assert_stored_once(grid.files, ["a"])
+    assert [dataset.files for dataset in outputs.finish(grid.settings(), workflow=2)] == [1]
+
+
+def test_a_second_ledger_is_refused(grid):
+    grid.put(["a"])
+    with pytest.raises(CmspopError, match="not started with this ledger"):
+        grid.put(["b"], ledger=f"sqlite:///{grid.scratch}/other.db")
+
+
+@pytest.mark.parametrize(
+    ("owner", "step"),
+    [
+        (Client, "add_dataset"),
+        (Client, "add_replicas"),
+        (RseFiles, "upload"),
+        (RseFiles, "rename"),
+        (Client, "update_replicas_states"),
+        (Client, "attach_dids_to_dids"),
+    ],
+)
+def test_a_put_killed_after_any_step_is_completed_by_the_next(grid, monkeypatch, owner, step):
+    original = getattr(owner, step)
+
+    def fatal(*arguments, **options):
+        original(*arguments, **options)
+        raise SystemExit
+
+    with monkeypatch.context() as patch:
+        patch.setattr(owner, step, fatal)
+        with pytest.raises(SystemExit):
+            grid.put(["a", "b", "c"], max_files=2)
+    grid.put(["a", "b", "c"], max_files=2)
+    assert grid.contents() == {"w1s1p1n0001": ["a", "b"], "w1s1p1n0002": ["c"]}
+    assert_stored_once(grid.files, ["a", "b", "c"])
+
+
+def test_sixteen_jobs_some_killed(grid, postgres_ledger):
+    names, section = numbered(980), grid.section(rule={"rse_expression": grid.rse})
+    config = configure(grid.scratch, rucio=section, ledger=postgres_ledger, max_files=130)
+    put_with_kills(grid.scratch, ("--output-pattern", "*", "--config", config), grid.files, names)
+    contents = grid.contents()
+    assert [len(contents[name]) for name in sorted(contents)] == [130] * 7 + [70]
+    assert sorted(name for held in contents.values() for name in held) == names
+    assert_stored_once(grid.files, names)
+
+
+def test_a_wrong_password_is_reported_and_no_password_is_logged(grid, server):
+    wrong = server.write_client_config(grid.scratch / "wrong.cfg", password="hunter2")
+    assert "refused the login" in refusal(*grid.command(), env={"RUCIO_CONFIG": str(wrong)})
+    right = server.write_client_config(grid.scratch / "right.cfg")
+    for config, password in [(wrong, "hunter2"), (right, PASSWORD)]:
+        done = cmspop(*grid.command(), "--verbose", env={"RUCIO_CONFIG": str(config)}, check=config == right)
+        assert password not in done.stdout + done.stderr
+
+
+def test_a_server_that_is_down_is_named(grid, server):
+    with server.stopped():
+        assert refusal(*grid.command()) == f"Error: cannot reach Rucio at {server.url}\n"
+    cmspop(*grid.command())
+    assert grid.contents() == {"w1s1p1n0001": ["a"]}
+
+
+def test_mistaken_settings_are_named(grid):
+    assert "NO_SUCH" in refusal(*grid.command(rse="NO_SUCH"))
+    assert "scope nosuch" in refusal(*grid.command(scope="nosuch"))
+    assert "RSE Expression" in refusal(*grid.command(rule={"rse_expression": "tier=9"}))
+    assert "RUCIO_CONFIG" in refusal(*grid.command(), env={"RUCIO_CONFIG": str(grid.scratch / "none.cfg")})
+    assert grid.contents() == {}
+
+
+def test_a_daily_export_goes_to_rucio(grid):
+    day = make_files(grid.scratch / "day", ["part-0.csv", "_summary.json", "_SUCCESS"])
+    settings = settings_in(grid.scratch, rucio=grid.section(), export_destination="cms")
+    for _ in range(2):
+        deposit_day(settings, "phedex", date(2024, 2, 29), str(day))
+    assert grid.contents() == {
+        "cms-phedex-w0s1p1n0001": ["phedex_20240229_w0_r1.csv", "phedex_20240229_w0_r1.summary.json"]
+    }
+
+
+def test_metacat_gets_the_same_datasets_files_and_completion(grid, catalogue):
+    grid.put(["a", "b", "c"], settings=catalogue.settings, max_files=2)
+    grid.put(["c", "d"], settings=catalogue.settings, workflow=2)
+    outputs.finish(catalogue.settings, workflow=1)
+    metadata = {"cmspop.workflow": 1, "cmspop.stage": 1, "cmspop.pattern": 1, "cmspop.processing_done": True}
+    assert catalogue.datasets[f"{grid.scope}:w1s1p1n0002"] == {
+        "metadata": metadata | {"cmspop.number": 2},
+        "frozen": True,
+        "files": {"c"},
+    }
+    assert {did.partition(":")[2]: sorted(one["files"]) for did, one in catalogue.datasets.items()} == grid.contents()
+    assert not catalogue.datasets[f"{grid.scope}:w2s1p1n0001"]["frozen"]
+
+
+def test_a_put_that_metacat_failed_is_completed_by_the_next(grid, catalogue):
+    catalogue.refusing = {"declare_files"}
+    with pytest.raises(CmspopError, match=r"MetaCat at .* answered 500"):
+        grid.put(["a"], settings=catalogue.settings)
+    catalogue.refusing = set()
+    grid.put(["a"], settings=catalogue.settings)
+    assert catalogue.datasets[f"{grid.scope}:w1s1p1n0001"]["files"] == {"a"}
+
+
+def test_metacat_refusals_are_named(grid, catalogue):
+    theirs = {"namespace": grid.scope, "name": "a", "fid": "1", "size": 17, "checksums": {"adler32": "00000001"}}
+    catalogue.files[f"{grid.scope}:a"] = theirs
+    with pytest.raises(CmspopError, match="with other content"):
+        grid.put(["a"], settings=catalogue.settings)
+    for token, cause in [(make_token(), "refused the token"), ("hunter2", "does not hold a MetaCat token")]:
+        (grid.scratch / "token").write_text(token)
+        with pytest.raises(CmspopError, match=cause):
+            grid.put(["b"], settings=catalogue.settings)
