@@ -10,6 +10,7 @@ from cmspop import storage
 from cmspop.errors import CmspopError
 from cmspop.settings.base import Day, Section, read_json_file
 from cmspop.settings.outputs import OutputsSettings
+from cmspop.settings.reports import ReportsSettings
 from cmspop.settings.tasks import TasksSettings
 
 CONFIG_VARIABLE = "CMSPOP_CONFIG"
@@ -70,6 +71,7 @@ class Settings(Section, frozen=True):
 
     airflow: AirflowSettings = AirflowSettings()
     outputs: OutputsSettings = OutputsSettings()
+    reports: ReportsSettings = ReportsSettings()
     tasks: TasksSettings = TasksSettings()
 
     def __post_init__(self) -> None:
