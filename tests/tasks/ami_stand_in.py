@@ -16,6 +16,7 @@ class Handler(BaseHTTPRequestHandler):
         ami = self.server
         form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
         ami.commands.append(command := form["Command"][0])
+        ami.last_headers = self.headers
         ami.awake.wait()
         name = re.fullmatch(r"GetPhysicsParamsForDataset --logicalDatasetName=(\S+) -scope=\S+", command)[1]
         rows = [
@@ -29,6 +30,7 @@ class Handler(BaseHTTPRequestHandler):
         with suppress(OSError):  # The client may have timed out.
             self.send_response(ami.status)
             self.send_header("Content-Length", str(len(body)))
+            self.send_header("Set-Cookie", "JSESSIONID=1; Path=/AMI")
             self.end_headers()
             self.wfile.write(body)
 

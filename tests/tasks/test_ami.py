@@ -38,6 +38,12 @@ def test_each_simulated_container_is_asked_about_once(settings, db, ami):
     assert waiting(settings) == set()
 
 
+def test_the_login_and_the_session_are_sent(settings, ami, tmp_path):
+    (tmp_path / "password").write_text("pass\r\n")
+    sync(replace(settings, connections=1, ami_access=Access("me", str(tmp_path / "password"))), DAYS)
+    assert (ami.last_headers["Authorization"], ami.last_headers["Cookie"]) == ("Basic bWU6cGFzcw==", "JSESSIONID=1")
+
+
 def test_values_that_say_nothing_are_left_out(settings):
     sync(settings, DAYS)
     hits = stored(settings.target)[world.HITS]

@@ -1,19 +1,22 @@
 """What is particular to each kind of catalogue."""
 
 import os
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from pathlib import Path
 
 import pytest
+import trustme
 from opensearchpy import OpenSearch
 
 from cmspop.errors import CmspopError
-from cmspop.settings.tasks import TasksSettings
+from cmspop.settings.tasks import Access, TasksSettings
 from cmspop.tasks.catalogue import open_catalogue
 from cmspop.tasks.documents import Document
 from cmspop.tasks.updating import sync
 from tests.tasks import world
+from tests.tasks.ami_stand_in import ami_stand_in
 from tests.tasks.targets import stored
 
 DAY, EARLIER, LATER = date(2024, 3, 5), date(2024, 2, 20), date(2024, 3, 6)
@@ -85,6 +88,20 @@ def test_a_failed_write_leaves_the_earlier_file(db, file_target, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         sync_to(file_target, db, EARLIER)
     assert stored(file_target) == before
+
+
+@pytest.mark.parametrize(
+    ("host", "trusted", "message"),
+    [("127.0.0.1", True, "501"), ("127.0.0.1", False, "VERIFY_FAILED"), ("search.example.org", True, "mismatch")],
+)
+def test_the_target_s_certificate_is_verified(db, tmp_path, host, trusted, message):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert(host).configure_cert(tls)
+    authority.cert_pem.write_to_path(ca_file := str(tmp_path / "ca.pem"))
+    access = Access(ca_file=ca_file if trusted else None)
+    # This server is no OpenSearch, so its "501 Not Implemented" shows that the connection was made.
+    with ami_stand_in({}, tls) as server, pytest.raises(CmspopError, match=f"failed: .*{message}"):
+        sync(TasksSettings(source=db.url, target=server.url, target_access=access), [DAY])
 
 
 @pytest.mark.services

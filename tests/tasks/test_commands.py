@@ -38,6 +38,7 @@ def test_a_first_session_on_the_demo_s_source(tmp_path):
         ({"source": "sqlite:///settings.json"}, "not a database"),
         ({"source": "nosuch://me:secret@127.0.0.1/x"}, "database driver"),
         ({"target": None}, "--to"),
+        ({"target": "http://"}, "is not an address"),
         ({"target": "tasks.csv"}, "neither an OpenSearch address"),
         ({"target": "http://me:secret@127.0.0.1:PORT"}, "Connection refused"),
         ({"rucio_config": "missing.cfg"}, "tasks.rucio_config"),

@@ -6,7 +6,9 @@ from datetime import date, timedelta
 import msgspec
 import pytest
 from msgspec.structs import replace
+from opensearchpy import OpenSearch
 
+from cmspop.days import today
 from cmspop.errors import CmspopError
 from cmspop.tasks.updating import EVERYTHING, repair, share_of, sync
 from tests.servers.process import free_port
@@ -65,8 +67,8 @@ def test_a_later_deletion_is_seen_within_the_recheck_days_and_keeps_the_size(all
     world.delete_from_rucio(rucio_server, name)
 
     settings = replace(all_services, recheck_days=3)
-    assert repair(settings).tasks == 0
-    outcomes = [repair(settings, share_of(DAYS[0] + timedelta(n), settings)) for n in range(3)]
+    assert repair(settings, share_of(today() - timedelta(4), settings)).tasks == 0
+    outcomes = [repair(settings, share_of(today() - timedelta(n), settings)) for n in range(3)]
     assert sorted(outcome.tasks for outcome in outcomes) == [1, 2, 2]
     assert values(stored(settings.target)[name], "bytes", "events", "deleted", "_update_required") == (
         5,
@@ -96,6 +98,15 @@ def test_an_archive_that_is_down_is_not_one_with_no_jobs(all_services):
     assert sync(replace(all_services, archive=f"http://127.0.0.1:{free_port()}"), DAYS).waiting == {"archive": 4}
     repair(all_services)
     assert stored(all_services.target)[103] == world.RECO
+
+
+def test_an_archive_without_its_indices_is_not_one_with_no_jobs(all_services):
+    with OpenSearch(all_services.archive) as client:
+        client.indices.close(index="tasks_archive_*")
+        try:
+            assert sync(all_services, DAYS).waiting == {"archive": 4}
+        finally:
+            client.indices.open(index="tasks_archive_*")
 
 
 def test_the_commands_with_a_wrong_and_then_a_right_rucio_password(all_services, rucio_server, tmp_path):

@@ -62,5 +62,5 @@ def search_client(url: str, access: Access, setting: str, settings: TasksSetting
             max_retries=1,
             http_auth=login(access, setting),
         )
-    except ValueError:
+    except (TypeError, ValueError):
         raise CmspopError(f"{without_login(url)} is not an address, such as https://HOST:9200") from None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 
+from cmspop.days import today
 from cmspop.errors import CmspopError
 from cmspop.progress import step
 from cmspop.settings.tasks import TasksSettings
@@ -98,8 +99,10 @@ def repair(settings: TasksSettings, recheck: Share | None = None) -> Outcome:
     return outcome
 
 
-def share_of(day: date, settings: TasksSettings) -> Share:
+def share_of(day: date, settings: TasksSettings) -> Share | None:
     """A different part of the catalogue each day, so that later deletions are seen within `recheck_days`."""
+    if (today() - day).days > settings.recheck_days:
+        return None  # A long backfill would go round the catalogue many times.
     return Share(day.toordinal() % settings.recheck_days, settings.recheck_days)
 
 

@@ -1,6 +1,7 @@
 """The catalogue in OpenSearch. A task is the parent of its outputs, and all are routed by its id."""
 
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
@@ -23,7 +24,7 @@ from cmspop.tasks.catalogue.mapping import INDEX_DEFINITION, PIECE_LENGTH, PROPE
 from cmspop.tasks.connections import search_client, without_login
 from cmspop.tasks.documents import INDICES, OUTPUT, TASK, UPDATE_REQUIRED, WAITING_FOR, Document, Fields, check_format
 
-_ATTEMPTS = 5
+_PAUSES_SECONDS = (0, 0.1, 0.5, 1, 2, 4)
 _CONFLICT = 409
 _BOTH = ",".join(INDICES)
 
@@ -56,8 +57,6 @@ def _prepare(client: OpenSearch, shown: str, mode: Mode) -> None:
                     raise
         for definition in client.indices.get_mapping(index=index).values():
             check_format(definition["mappings"].get("_meta", {}).get("cmspop_format"), f"the index {index} at {shown}")
-    if mode == "create":
-        client.cluster.health(index=_BOTH, wait_for_status="yellow")  # Another run may have only just created them.
 
 
 class Indices:
@@ -68,22 +67,24 @@ class Indices:
 
     def update(self, documents: list[Document], revise: Revise) -> list[Written]:
         written: list[Written] = []
-        for _attempt in range(_ATTEMPTS):
+        for pause in _PAUSES_SECONDS:
+            time.sleep(pause)
             documents = self._write(documents, revise, written)
             if not documents:
                 return written
-        raise CmspopError(f"another run keeps changing the document {documents[0].id}: try again when it has ended")
+        raise CmspopError(f"cannot write {documents[0].id}: its shard is unavailable, or another run keeps changing it")
 
     def _write(self, documents: list[Document], revise: Revise, written: list[Written]) -> list[Document]:
-        """Returns the documents that another run changed between reading and writing."""
+        """Returns the documents to try again: those that could not be read, or that another run changed meanwhile."""
         places = [{"_index": each.index_name, "_id": each.id, "routing": str(each.taskid)} for each in documents]
         lines: list[Fields] = []
-        sent = []
+        sent, again = [], []
         for document, place, stored in zip(
             documents, places, self._client.mget(body={"docs": places})["docs"], strict=True
         ):
             if "error" in stored:  # Taken for absent, it would lose the values that it holds.
-                raise OpenSearchException(f"cannot read the document {document.id}: {stored['error']['reason']}")
+                again.append(document)
+                continue
             fields = revise(document.fields, stored.get("_source"))
             if fields == stored.get("_source"):
                 written.append(Written(fields, changed=False))
@@ -96,17 +97,16 @@ class Indices:
             sent.append((document, fields))
 
         items = self._client.bulk(body=msgspec.json.Encoder().encode_lines(lines))["items"] if sent else []
-        overtaken = []
         for (document, fields), item in zip(sent, items, strict=True):
             (outcome,) = item.values()
             if outcome["status"] == _CONFLICT:
-                overtaken.append(document)
+                again.append(document)
             elif "error" in outcome:
                 self.rejected += 1
                 self.first_rejection = self.first_rejection or f"{document.id}: {outcome['error']['reason']}"
             else:
                 written.append(Written(fields, changed=True))
-        return overtaken
+        return again
 
     def due(self, services: Sequence[str], share: Share | None) -> Iterator[Document]:
         conditions: list[Fields] = [{"terms": {WAITING_FOR: services}}]

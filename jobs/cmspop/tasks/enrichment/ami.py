@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from http import HTTPStatus
 
 from cmspop.settings.tasks import TasksSettings
-from cmspop.tasks.connections import login, tls_context
+from cmspop.tasks.connections import login, require_extra, tls_context
 from cmspop.tasks.documents import Fields, is_task
 from cmspop.tasks.enrichment.service import Ask, Service
 from cmspop.tasks.names import container_of, scope_of
@@ -32,18 +33,30 @@ def _container(document: Fields) -> str | None:
 
 @contextmanager
 def _connect(settings: TasksSettings) -> Iterator[Ask]:
-    import httpx
+    require_extra("urllib3")
+    import urllib3  # AMI takes one dataset a request, and httpx spends more CPU on each.
 
     access, setting = settings.ami_access, "tasks.ami_access"
-    tls, password = tls_context(access, setting), login(access, setting)
-    with httpx.Client(verify=tls, auth=password, timeout=settings.timeout_seconds) as client:
+    credentials = login(access, setting)
+    headers = urllib3.make_headers(basic_auth=":".join(credentials) if credentials else None)
+    with urllib3.PoolManager(
+        ssl_context=tls_context(access, setting),
+        timeout=settings.timeout_seconds,
+        maxsize=settings.connections,
+        retries=False,
+    ) as client:
 
         @lru_cache(_CACHED_CONTAINERS)
         def look_up(container: str) -> Fields | None:
             command = f"GetPhysicsParamsForDataset --logicalDatasetName={container} -scope={scope_of(container)}"
-            reply = client.post(str(settings.ami), data={"Command": command, "Converter": "AMIXmlToJson.xsl"})
-            if not reply.is_success:
-                raise ConnectionError(f"HTTP {reply.status_code} {reply.reason_phrase}")
+            form = {"Command": command, "Converter": "AMIXmlToJson.xsl"}
+            reply = client.request(
+                "POST", str(settings.ami), fields=form, headers=dict(headers), encode_multipart=False
+            )
+            if reply.status != HTTPStatus.OK:
+                raise ConnectionError(f"HTTP {reply.status} {reply.reason}")
+            if session := reply.headers.getlist("Set-Cookie"):  # Without it, AMI would open a session for each request.
+                headers["Cookie"] = "; ".join(cookie.partition(";")[0] for cookie in session)
             message = reply.json()["AMIMessage"][0]
             if message.get("error"):
                 log.warning("AMI refused the question about %s: %.200r", container, message["error"])
