@@ -15,7 +15,9 @@ from cmspop.settings import STREAMS, Settings
 
 
 @click.command("step", hidden=True)
-@click.argument("name", type=click.Choice([*STREAMS, "map_sites", "export", "monit", "phedex", "dbs_condor"]))
+@click.argument(
+    "name", type=click.Choice([*STREAMS, "map_sites", "export", "monit", "phedex", "dbs_condor", "scrutiny"])
+)
 @click.option("--date", "day", type=DAY, required=True)
 @click.option("--run-id", required=True)
 @click.option("--force", is_flag=True)
@@ -29,6 +31,10 @@ def step(settings: Settings, name: str, day: date, run_id: str, force: bool, res
         from cmspop.monit.delivery import send_day
 
         click.echo(send_day(POPULARITY.folder(settings, day), read_destination(settings.credentials), resend))
+    elif name == "scrutiny":
+        from cmspop.reports.scrutiny_job import publish_scrutiny
+
+        publish_scrutiny(settings, day)
     elif pipeline := next((pipeline for pipeline in PIPELINES if pipeline.name == name), None):
         from cmspop.spark_jobs import run_job
 

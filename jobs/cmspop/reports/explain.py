@@ -1,15 +1,29 @@
 """One dataset: who read it and when, where it lies, and why it is or is not cold. No Spark, and no plotting."""
 
+import re
+from collections import Counter
+from collections.abc import Iterator
 from datetime import date
 from typing import Literal
 
 import msgspec
+import polars as pl
 
-from cmspop.errors import CmspopError
-from cmspop.reports.layout import Coverage
+from cmspop import storage
+from cmspop.days import ONE_DAY, days_between, days_ending, parse_day
+from cmspop.errors import CmspopError, NotReadyError
+from cmspop.pipelines import PHEDEX, PIPELINES, Pipeline
+from cmspop.reports.cold import history_days
+from cmspop.reports.copies import copies_on
+from cmspop.reports.coverage import UNBROKEN_DAYS, find_objection, measure_coverage
+from cmspop.reports.daily_reads import PER_EVENT
+from cmspop.reports.history import reads_of
+from cmspop.reports.layout import UNITS, Coverage
 from cmspop.settings import Settings
+from cmspop.summary import csv_parts
 
 Verdict = Literal["cold", "read", "recent", "not_on_disk", "unwatched"]
+LONGEST_TEXT = 1000
 
 
 class UnknownDatasetError(CmspopError):
@@ -24,6 +38,7 @@ class Reads(msgspec.Struct, kw_only=True):
     last_read: date | None
     by_day: dict[date, int]  # Only days with a read, oldest first. A job may read 0 events.
     by_month: dict[str, int]  # The same, by YYYY-MM.
+    records_from: date | None = None  # The earliest day of its pipeline in which reads were looked for.
 
 
 class Copy(msgspec.Struct, kw_only=True):
@@ -63,7 +78,31 @@ def explain(settings: Settings, dataset: str, day: date | None = None, days: int
     The defaults are the setting `reports.cold_days` and the newest day that all pipelines have done.
     Raises `UnknownDatasetError`, or another `CmspopError` or an `OSError` when the outputs are absent or damaged.
     """
-    raise NotImplementedError
+    dataset = _checked(dataset)
+    last_day, reads_until = (day, day) if day else _newest_days(settings)
+    window = days_ending(last_day, days or settings.reports.cold_days)
+    rows = copies_on(settings, last_day).filter(dataset=dataset).sort("bytes", "site", descending=[True, False])
+    copies = msgspec.convert(rows.to_dicts(), list[Copy])
+    seen, records_from = _seen(settings, dataset, days_between(history_days(settings, window)[0], reads_until))
+    if not copies and not seen:
+        raise UnknownDatasetError(f"{dataset!r} is not on disk on {last_day}, and no read of it is known")
+
+    coverage = measure_coverage(settings, window)
+    shown = {*seen, *(source.source for source in coverage), "pileup"}
+    reads = [_as_reads(source, seen.get(source, {}), records_from.get(source)) for source in UNITS if source in shown]
+    verdict, reason = _judge(reads, copies, window, find_objection(settings, coverage, window))
+    return Explanation(
+        dataset=dataset,
+        day=last_day,
+        first_day=window[0],
+        history_from=min(records_from.values(), default=None),
+        verdict=verdict,
+        reason=reason,
+        reads=reads,
+        copies=copies,
+        on_tape=rows["on_tape"][0] if copies else None,
+        coverage=coverage,
+    )
 
 
 def search_datasets(settings: Settings, text: str, limit: int = 50) -> Matches:
@@ -71,4 +110,90 @@ def search_datasets(settings: Settings, text: str, limit: int = 50) -> Matches:
 
     Raises as `explain` does when there is no replica summary.
     """
-    raise NotImplementedError
+    text, day = _checked(text), _newest_days(settings)[0]
+    name = pl.col("dataset").str.to_lowercase()
+    patterns = [".*".join(map(pl.escape_regex, word.split("*"))) for word in text.lower().split()]
+    found = (
+        copies_on(settings, day)
+        .group_by("dataset")
+        .agg(pl.sum("bytes"), sites=pl.len())
+        .filter(pl.lit(True), *map(name.str.contains, patterns))
+    )
+    best = found.sort(name == text.lower(), "bytes", "dataset", descending=[True, True, False]).head(limit)
+    return Matches(day=day, total=len(found), datasets=msgspec.convert(best.to_dicts(), list[Match]))
+
+
+def _checked(text: str) -> str:
+    if len(text) > LONGEST_TEXT:
+        raise UnknownDatasetError(f"no dataset has a name of more than {LONGEST_TEXT:,} characters")
+    return text.strip().encode(errors="replace").decode()
+
+
+def _seen(settings: Settings, dataset: str, days: list[date]) -> tuple[dict[str, dict[date, int]], dict[str, date]]:
+    """By source: its reads of the dataset, and the first day of which it has records."""
+    seen: dict[str, dict[date, int]] = {}
+    records_from: dict[str, date] = {}
+    for reads in reads_of(settings, pl.Series([dataset]), days):
+        records_from.setdefault(reads.source, reads.day)
+        for amount in reads.amounts.tolist():
+            seen.setdefault(reads.source, {})[reads.day] = amount // PER_EVENT if reads.source == "condor" else amount
+    return seen, records_from
+
+
+def _as_reads(source: str, by_day: dict[date, int], records_from: date | None) -> Reads:
+    by_month: Counter[str] = Counter()
+    for day, amount in by_day.items():
+        by_month[f"{day:%Y-%m}"] += amount
+    return Reads(
+        source=source,
+        unit=UNITS[source],
+        last_read=max(by_day, default=None),
+        by_day=by_day,
+        by_month=dict(by_month),
+        records_from=records_from,
+    )
+
+
+def _judge(reads: list[Reads], copies: list[Copy], window: list[date], objection: str | None) -> tuple[Verdict, str]:
+    first, span = window[0], f"the {len(window)}-day window from {window[0]} to {window[-1]}"
+    if not copies:
+        return "not_on_disk", f"Not cold: it has no copy on disk on {window[-1]}."
+    if readers := [
+        f"{each.source} on {each.last_read}" for each in reads if each.last_read and each.last_read >= first
+    ]:
+        return "read", f"Not cold: it has been read since {first}, last by {', '.join(readers)}."
+    if (since := min(copy.since for copy in copies)) >= first:
+        return "recent", f"Not cold: no read is known in {span}, but its oldest copy arrived only on {since}."
+    if objection:
+        return (
+            "unwatched",
+            f"Cannot be called cold: no read is known in {span}, but one may have gone unseen by {objection}.",
+        )
+    return "cold", f"Cold: on disk since {since}, and no stream or job read it in {span}."
+
+
+def _newest_days(settings: Settings) -> tuple[date, date]:
+    """The day to judge by, and the newest day of any pipeline, whose reads must not be overlooked.
+
+    The pipelines finish a day at different times. One that is more than a fortnight behind is not waited for.
+    """
+    newest = {pipeline: next(_days_done(settings, pipeline), None) for pipeline in PIPELINES}
+    if not (replicas := newest[PHEDEX]):
+        raise NotReadyError(f"{PHEDEX.output(settings)} has no replica summary: run `cmspop phedex`, or check --root")
+    days = [day for day in newest.values() if day]
+    slowest = min(day for day in days if replicas - day <= UNBROKEN_DAYS * ONE_DAY)
+    return next((day for day in _days_done(settings, PHEDEX) if day <= slowest), replicas), max(days)
+
+
+def _days_done(settings: Settings, pipeline: Pipeline) -> Iterator[date]:
+    """Newest first, and listing no more than it must."""
+
+    def numbered(folder: str) -> list[storage.Entry]:
+        entries = reversed(storage.list_folder(folder))
+        return [entry for entry in entries if entry.is_folder and re.fullmatch(r"\d\d|\d{4}", entry.name)]
+
+    for year in numbered(f"{pipeline.output(settings)}/{pipeline.tables[0]}".rstrip("/")):
+        for month in numbered(year.path):
+            for day in numbered(month.path):
+                if csv_parts(day.path):
+                    yield parse_day(year.name + month.name + day.name)

@@ -17,10 +17,14 @@ from cmspop import storage, stored
 from cmspop.settings import STREAMS, Settings
 
 BINS = ("0-old", "0", *map(str, range(1, 15)), "15+")
+BYTE_UNITS = ("B", "kB", "MB", "GB", "TB", "PB")
+USUAL_MONTHS = (3, 6, 12)
+GROUPS = {"DataOps": 18, "FacOps": 19, "AnalysisOps": 42, "none": -1}
 PLOT_PNG, PLOT_PDF = "scrutiny.png", "scrutiny.pdf"
 LOG_PLOT_PNG, LOG_PLOT_PDF = "scrutiny_log.png", "scrutiny_log.pdf"
 BARS_CSV, DATASETS_CSV = "scrutiny.csv", "scrutiny_datasets.csv"
 COLD_CSV = "cold.csv"
+TAPE_WORDS = {True: "yes", False: "no", None: "unknown"}
 
 # Whatever can see a read, and what it counts. One read can show in several, so they are never added up.
 UNITS = dict.fromkeys(STREAMS, "accesses") | {"condor": "events", "pileup": "jobs"}
@@ -32,14 +36,14 @@ class Window(msgspec.Struct, kw_only=True):
     months: int
     first_day: date
     days: int
-    bars: dict[str, int]  # Mean bytes on disk, for each of `BINS` in order.
+    bars: dict[str, int] = {}  # Mean bytes on disk, for each of `BINS` in order.
     missing_replica_days: list[date]
     missing_job_days: list[date]
     doubtful_job_days: list[date]  # Thin or stale: used, but probably short of jobs.
     cmsspark_replica_days: int
     cmsspark_job_days: int
-    pileup_bytes: int  # In the two zero bins, though jobs read them as pile-up.
-    unmeasured_bytes: int  # Of datasets for which DBS has no events.
+    pileup_bytes: int = 0  # In the two zero bins, though jobs read them as pile-up.
+    unmeasured_bytes: int = 0  # Of datasets for which DBS has no events.
 
     @property
     def total_bytes(self) -> int:
@@ -72,7 +76,7 @@ class ColdDataset(msgspec.Struct, kw_only=True):
     bytes: int  # Of all its copies on disk.
     sites: list[str]
     on_disk_since: date
-    last_read: date | None  # None: no read since the report's `history_from`.
+    last_read: date | None  # None: no read is known. Not every source goes back to `history_from`.
     on_tape: bool | None  # Whether tape holds a complete copy. None: CMSSpark wrote the day, and did not say.
 
 
@@ -128,7 +132,7 @@ COLD = Report("cold", ColdSummary, (COLD_CSV,))
 
 def describe_bytes(count: float) -> str:
     """In powers of 1024, as on the review board's plot."""
-    for unit in ("B", "kB", "MB", "GB", "TB"):
+    for unit in BYTE_UNITS[:-1]:
         if count < 1024:
             return f"{count:.{0 if unit == 'B' else 1}f} {unit}"
         count /= 1024

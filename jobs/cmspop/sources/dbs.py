@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from cmspop.archive.folders import Input, Inputs
-from cmspop.sources.formats import check_parts, read_sqoop_csv
+from cmspop.sources.sqoop import check_parts, read_sqoop_csv
 from cmspop.spark.chunks import Chunk
 from cmspop.spark.scan import KEY_SCHEMA, scan, with_key
 
@@ -65,4 +65,22 @@ def eras_and_releases(spark: SparkSession, dump: Inputs) -> DataFrame:
         .join(used, "dataset_id", "left")
         .groupBy("dataset")
         .agg(F.max("era").alias("era"), F.max_by("release", "release_id").alias("release"))
+    )
+
+
+def events_and_creation(spark: SparkSession, dump: Inputs) -> DataFrame:
+    """dataset, events (of all its files, valid or not), created (the UTC day). Null where DBS does not say."""
+
+    def sum_events(chunk: Chunk) -> pl.DataFrame:
+        rows = read_sqoop_csv(chunk, {"dataset_id": (3, _LONG), "events": (7, _LONG)}, nullable=["events"])
+        return rows.group_by("dataset_id").sum()
+
+    events = scan(spark, check_parts(dump["FILES"]).files, sum_events, "dataset_id long, events long")
+    columns = {"dataset_id": (0, _LONG), "dataset": (1, _TEXT), "seconds": (12, _TEXT)}
+    day_number = F.floor(F.min(F.col("seconds").try_cast("double")) / 86400).try_cast("int")
+    return (
+        _table(spark, dump["DATASETS"], columns, nullable=["seconds"])
+        .join(events, "dataset_id", "left")
+        .groupBy("dataset")
+        .agg(F.sum("events").alias("events"), F.date_from_unix_date(day_number).alias("created"))
     )

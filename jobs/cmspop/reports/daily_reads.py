@@ -1,0 +1,89 @@
+"""One day's reads by dataset, from the daily outputs: ours, which are checked against their summary, or CMSSpark's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from cmspop import storage
+from cmspop.errors import DataError
+from cmspop.phedex.parts import check_row_count, part_files
+from cmspop.pipelines import DBS_CONDOR, POPULARITY, Pipeline
+from cmspop.popularity.layout import READS
+from cmspop.settings import STREAMS
+from cmspop.summary import SUMMARY
+
+PER_EVENT = 1000  # KEvents have six decimals. Whole thousandths of an event add up exactly.
+
+
+@dataclass(frozen=True)
+class Table:
+    """`parse` gives a row for each dataset: `dataset`, and a column for each source, null where it saw no read."""
+
+    name: str
+    pipeline: Pipeline
+    subfolder: str | None
+    sources: tuple[str, ...]
+    parse: Callable[[str], pl.DataFrame]
+
+
+def is_ours(listing: list[storage.Entry]) -> bool:
+    return any(entry.name == SUMMARY for entry in listing)
+
+
+def read_side_table(folder: str, name: str) -> pl.DataFrame:
+    path = f"{folder}/{name}"
+    try:
+        return pl.read_parquet(storage.read_bytes(path))
+    except (FileNotFoundError, pl.exceptions.PolarsError):
+        raise DataError(f"{path} is missing or damaged: run that day again") from None
+
+
+def _read_csv(folder: str, columns: dict[str, type[pl.DataType]]) -> pl.DataFrame:
+    tables = [pl.DataFrame(schema=columns)]
+    for part in part_files(folder):
+        content = storage.read_bytes(part.path)
+        if not content.endswith(b"\n"):
+            raise DataError(f"{part.path} is damaged: its last row breaks off")
+        try:
+            table = pl.read_csv(
+                content, columns=list(columns), schema_overrides=columns, infer_schema=False, null_values=["", "null"]
+            )
+        except pl.exceptions.PolarsError as error:
+            cause = ascii(str(error).partition("\n")[0][:100])[1:-1]
+            raise DataError(f"{part.path} is damaged, or lacks a header with {', '.join(columns)}: {cause}") from None
+        for amounts in (table[name] for name, kind in columns.items() if kind.is_numeric()):
+            if not amounts.is_between(0, 1e12).all():
+                raise DataError(f"{part.path} is damaged: a row's {amounts.name} is negative or out of range")
+        tables.append(table.select(*columns))
+    rows = pl.concat(tables)
+    check_row_count(folder, len(rows))
+    return rows
+
+
+def _accesses(folder: str) -> pl.DataFrame:
+    if is_ours(storage.list_folder(folder)):
+        rows = read_side_table(folder, READS)
+    else:
+        table = _read_csv(folder, {"dataset_name": pl.String, "stream": pl.String, "nacc": pl.Int64})
+        # An EOS read has a row at each site that holds its block, so the busiest site is all that is certain.
+        accesses = pl.when(pl.col("stream").first() == "eos").then(pl.max("nacc")).otherwise(pl.sum("nacc"))
+        rows = table.group_by("stream", dataset="dataset_name").agg(accesses=accesses)
+    by_stream = {name: pl.when(pl.col("stream") == name).then("accesses") for name in STREAMS}
+    return rows.select("dataset", **by_stream).group_by("dataset").max()
+
+
+def _events(folder: str) -> pl.DataFrame:
+    rows = _read_csv(folder, {"dataset": pl.String, "sum_evts": pl.Float64})
+    exact = (pl.col("sum_evts") * 1000 * PER_EVENT).round().cast(pl.Int64)
+    return rows.select("dataset", condor=exact).group_by("dataset").sum()
+
+
+def _pileup_jobs(folder: str) -> pl.DataFrame:
+    return _read_csv(folder, {"dataset": pl.String, "jobs": pl.Int64}).group_by("dataset").agg(pileup=pl.sum("jobs"))
+
+
+ACCESSES = Table("accesses", POPULARITY, None, STREAMS, _accesses)
+EVENTS = Table("events", DBS_CONDOR, "dataset", ("condor",), _events)
+PILEUP = Table("pileup", DBS_CONDOR, "pileup", ("pileup",), _pileup_jobs)
+TABLES = (ACCESSES, EVENTS, PILEUP)

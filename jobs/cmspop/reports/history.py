@@ -1,0 +1,71 @@
+"""Who read which dataset on which day, over months of daily outputs.
+
+Each day is parsed once, into an array that is sorted by the 64-bit hash of the dataset's name. Asking about one
+dataset then touches a few pages of each day. Two names with one hash could only make a dataset look read.
+"""
+
+import io
+from collections.abc import Iterator, Sequence
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from xxhash import xxh3_64_digest
+
+from cmspop import progress, storage
+from cmspop.reports.cache import Cache
+from cmspop.reports.daily_reads import TABLES, Table, is_ours
+from cmspop.settings import Settings
+
+UNREAD = -1  # Not 0: a job that failed before its first event still wanted the dataset.
+
+
+class DayReads(NamedTuple):
+    day: date
+    source: str
+    by_cmsspark: bool
+    read: NDArray[np.intp]  # Positions among the datasets that were asked about.
+    amounts: NDArray[np.int64]
+
+
+def reads_of(
+    settings: Settings, datasets: pl.Series, days: Sequence[date], tables: Sequence[Table] = TABLES
+) -> Iterator[DayReads]:
+    """In the order of `days`. A day that is absent, or has no rows at all, yields nothing."""
+    cache, keys = Cache(settings), _keys(datasets)
+    order = np.argsort(keys)  # Sorted needles are found several times as fast.
+    wanted = keys[order]
+    for day in progress.track(days, "Looking up reads"):
+        for table in tables:
+            folder = table.pipeline.folder(settings, day, table.subfolder)
+            if not (listing := storage.list_folder(folder)):
+                continue
+            index = cache.get(f"{table.name}/{day}", listing, partial(_make_index, table, folder), _load_index)
+            if not index.size:
+                continue
+            places = np.searchsorted(index[0], wanted).clip(max=index.shape[1] - 1)
+            found = np.flatnonzero(index[0][places] == wanted)
+            for source, amounts in zip(table.sources, index[1:, places[found]], strict=True):
+                seen = amounts != UNREAD
+                yield DayReads(day, source, not is_ours(listing), order[found[seen]], amounts[seen])
+
+
+def _keys(datasets: pl.Series) -> NDArray[np.int64]:
+    return np.frombuffer(b"".join(map(xxh3_64_digest, datasets.cast(pl.Binary).to_list())), "<i8")
+
+
+def _make_index(table: Table, folder: str) -> bytes:
+    """The first row holds the keys, and each further row a source's amounts."""
+    rows = table.parse(folder).drop_nulls("dataset")
+    keys = _keys(rows["dataset"])
+    index = np.array([keys, *(rows[source].fill_null(UNREAD).to_numpy() for source in table.sources)], np.int64)
+    np.save(content := io.BytesIO(), np.ascontiguousarray(index[:, np.argsort(keys)]))
+    return content.getvalue()
+
+
+def _load_index(path: Path) -> NDArray[np.int64]:
+    return np.asarray(np.load(path, mmap_mode="r"))

@@ -1,0 +1,52 @@
+"""The scrutiny report as the command and the DAG make it. Spark is started for the scan of DBS alone."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import TYPE_CHECKING
+
+from cmspop import progress
+from cmspop.archive.finder import Finder
+from cmspop.archive.folders import Inputs
+from cmspop.reports.layout import BARS_CSV, DATASETS_CSV, SCRUTINY, USUAL_MONTHS, ScrutinySummary
+from cmspop.settings import Settings
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def make_scrutiny(
+    settings: Settings,
+    day: date,
+    months: Sequence[int] = USUAL_MONTHS,
+    tiers: Sequence[str] = (),
+    groups: Sequence[int] = (),
+) -> tuple[ScrutinySummary, Mapping[str, bytes]]:
+    """The summary and the files."""
+    dump = Finder(settings).find(["dbs_files"], day)  # Before the slow imports, so that a wrong root fails at once.
+
+    from cmspop.reports.plot import draw, write_notes
+    from cmspop.reports.saving import as_csv
+    from cmspop.reports.scrutiny import scrutinise
+
+    summary, datasets = scrutinise(settings, day, months, lambda: scan_dbs(settings, dump), tiers, groups)
+    summary.notes = write_notes(summary)
+    bars = [f"{window.months},{name},{size}\n" for window in summary.windows for name, size in window.bars.items()]
+    tables = {BARS_CSV: "".join(["months,bin,bytes\n", *bars]).encode(), DATASETS_CSV: as_csv(datasets)}
+    with progress.step("Drawing"):
+        return summary, tables | draw(summary)
+
+
+def publish_scrutiny(settings: Settings, day: date) -> None:
+    from cmspop.reports.saving import publish_report
+
+    publish_report(settings, day, SCRUTINY, *make_scrutiny(settings, day))
+
+
+def scan_dbs(settings: Settings, dump: Inputs) -> "pl.DataFrame":
+    from cmspop.sources import dbs
+    from cmspop.spark.session import fit_partitions, spark_session
+    from cmspop.spark.tables import to_driver
+
+    with spark_session(settings, "scrutiny") as spark, progress.step("Counting each dataset's events in DBS"):
+        fit_partitions(spark, {"DATASETS": dump["DATASETS"]})  # The files are summed before they are shuffled.
+        return to_driver(dbs.events_and_creation(spark, dump))
