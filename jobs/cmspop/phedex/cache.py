@@ -1,0 +1,80 @@
+"""Days that have been parsed before, kept as integers so that the next run reads only what is new or changed.
+
+`index.json` is written last and holds a checksum of every other file. Whatever does not match it, after a kill or
+on a bad disk, is parsed again.
+"""
+
+from collections.abc import Callable
+from datetime import date
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import polars as pl
+from xxhash import xxh3_128_hexdigest
+
+from cmspop import stored
+from cmspop.errors import CmspopError
+from cmspop.phedex.reading import DayRows, Reader
+
+_ROW_BYTES = 8 + 4
+
+
+class _CachedDay(msgspec.Struct):
+    fingerprint: str
+    checksum: str
+
+
+class _Index(stored.Stored):
+    replicas_checksum: str = ""
+    days: dict[str, _CachedDay] = {}  # By ISO date.
+
+
+def _checksum(path: Path) -> str | None:
+    return xxh3_128_hexdigest(path.read_bytes()) if path.exists() else None
+
+
+class DayCache:
+    """The ids of the cached days refer to `reader.replicas`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._index_file, self._replicas_file = folder / "index.json", folder / "replicas.parquet"
+        try:
+            self._index = stored.load(str(self._index_file), _Index) or _Index()
+        except CmspopError as error:
+            raise CmspopError(f"{error}. It is safe to delete {folder}") from None
+        if self._index.replicas_checksum == _checksum(self._replicas_file):
+            self.reader = Reader(pl.read_parquet(self._replicas_file.read_bytes()))
+        else:
+            self.reader, self._index = Reader(), _Index()
+        self._saved_replicas = len(self.reader.replicas)
+
+    def _day_file(self, day: date) -> Path:
+        return self._folder / f"{day:%Y%m%d}.rows"
+
+    def holds(self, day: date, fingerprint: str) -> bool:
+        cached = self._index.days.get(day.isoformat())
+        return bool(cached and cached.fingerprint == fingerprint and cached.checksum == _checksum(self._day_file(day)))
+
+    def count_rows(self, day: date) -> int:
+        return self._day_file(day).stat().st_size // _ROW_BYTES
+
+    def get(self, day: date) -> DayRows:
+        content, count = self._day_file(day).read_bytes(), self.count_rows(day)
+        return DayRows(np.frombuffer(content, np.int32, offset=8 * count), np.frombuffer(content, np.int64, count))
+
+    def put(self, day: date, fingerprint: str, rows: DayRows) -> None:
+        content = rows.sizes.tobytes() + rows.ids.tobytes()
+        self._day_file(day).write_bytes(content)
+        self._index.days[day.isoformat()] = _CachedDay(fingerprint, xxh3_128_hexdigest(content))
+
+    def save(self, keep: Callable[[date], bool]) -> None:
+        kept = list(filter(keep, map(date.fromisoformat, self._index.days)))
+        self._index.days = {day.isoformat(): self._index.days[day.isoformat()] for day in kept}
+        for unwanted in set(self._folder.glob("*.rows")) - set(map(self._day_file, kept)):
+            unwanted.unlink()
+        if len(self.reader.replicas) > self._saved_replicas:
+            self.reader.replicas.write_parquet(self._replicas_file)
+            self._index.replicas_checksum = xxh3_128_hexdigest(self._replicas_file.read_bytes())
+        stored.save(str(self._index_file), self._index)
