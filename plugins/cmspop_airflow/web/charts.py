@@ -19,7 +19,7 @@ class Chart:
         """The first round number that no bar exceeds, and whose half is whole."""
         highest = max([2, *self.values.values()])
         power = 10 ** math.floor(math.log10(highest))
-        return float(next(step * power for step in (1, 2, 4, 6, 8, 10) if step * power >= highest))
+        return float(next(top for top in range(power, 11 * power, power) if top >= highest and top % 2 == 0))
 
 
 def reads_chart(explanation: Explanation, reads: Reads) -> Chart:

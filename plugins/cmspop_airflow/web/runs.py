@@ -52,7 +52,7 @@ def runs_of(day: date, dag_ids: list[str]) -> list[Run]:
     )
     with create_session() as session:
         rows = session.execute(candidates).all()
-    return [Run(dag_id, run_id, state) for dag_id, run_id, state, *when in rows if _day_of(*when) == day]
+    return [Run(dag, run, state) for dag, run, state, typed, logical in rows if _day_of(typed, logical) == day]
 
 
 def _day_of(typed: str | None, logical_date: datetime | None) -> date | None:

@@ -1,4 +1,8 @@
-// Airflow shows the page in a frame. Opened alone, it follows the system's theme and needs no script.
+// The browser shows no sign that a frame is loading, and the first dataset to be explained can take a while.
+addEventListener("beforeunload", () => document.body.classList.add("busy"));
+addEventListener("pageshow", () => document.body.classList.remove("busy"));
+
+// Airflow shows the page in a frame. Opened alone, it follows the system's theme.
 if (parent !== window) {
   const airflow = parent.document.documentElement;
   const followTheme = () => (document.documentElement.style.colorScheme = airflow.style.colorScheme);

@@ -1,0 +1,109 @@
+"""Outputs written without Spark, in the form that the jobs give them."""
+
+import csv
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+
+from cmspop import stored
+from cmspop.archive.folders import list_input
+from cmspop.days import midnight_ms
+from cmspop.monit.ledger import Delivery, record
+from cmspop.phedex.layout import ON_TAPE
+from cmspop.pipelines import DBS_CONDOR, PHEDEX, POPULARITY
+from cmspop.popularity.layout import COLUMNS, READS
+from cmspop.summary import SUMMARY, Counts, Summary
+
+DAY = date(2017, 2, 1)
+MUONS, JETS, TAUS = "/Muon/Run1-v1/AOD", "/Jet/Run1-v1/AOD", "/Tau/Run1-v1/RAW"
+MARKUP = """<img src=x onerror="document.title='run'">"""
+# stream, site, dataset, accesses. EOS saw 7 reads of MUONS: 5 of a block at two sites, and 2 of a block at a third.
+ROWS = [
+    ("aaa", "T2_A", MUONS, 10),
+    ("aaa", "T2_B", MUONS, 20),
+    ("aaa", "T2_A", JETS, 25),
+    ("cmssw", MARKUP, MUONS, 4),
+    ("crab", "=1+1", JETS, 3),
+    ("eos", "T2_A", MUONS, 5),
+    ("eos", "T2_B", MUONS, 5),
+    ("eos", "T2_C", MUONS, 2),
+    ("eos", "T2_A", JETS, 6),
+]
+DATASET_READS = [
+    ("aaa", MUONS, 30),
+    ("aaa", JETS, 25),
+    ("cmssw", MUONS, 4),
+    ("crab", JETS, 3),
+    ("eos", MUONS, 7),
+    ("eos", JETS, 6),
+]
+
+
+def write_csv(folder, rows, name="part-00000.csv"):
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    with Path(folder, name).open("w", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
+
+
+def table_rows(day, rows):
+    return [
+        (site, dataset, accesses, 1, stream, midnight_ms(day), site.partition("_")[0], -1, *dataset.split("/")[1:])
+        for stream, site, dataset, accesses in rows
+    ]
+
+
+def stream_input(settings, stream, day, files=1):
+    """Adds part files to the stream's folder until it has that many."""
+    paths = {
+        "aaa": "xrootd/enr/gled",
+        "cmssw": "cmssw_pop/raw/metric",
+        "eos": "eos-report/logs/cms",
+        "condor": "condor/raw/metric",
+    }
+    base = f"monitoring/archive/{paths[stream]}" if stream in paths else "awg/cms/jm-data-popularity/avro-snappy"
+    (folder := Path(settings.root, "project", base, f"{day:%Y/%m/%d}")).mkdir(parents=True, exist_ok=True)
+    for number in range(files):
+        if not (part := folder / f"part-{number:05}").exists():
+            part.write_text("{}\n")
+    return list_input(str(folder))
+
+
+def write_summary(settings, folder, day, counted, rows, files=1):
+    """Beside what was counted, each stream has 2 writes and 1 user's file."""
+    streams = {name: Counts(n + 3, n, 2, 0, 1, 0, {"write": 2}, {"/store/user": 1}) for name, n in counted.items()}
+    inputs = {name: stream_input(settings, name, day, files) for name in counted}
+    summary = Summary(day=day, inst="global", streams=streams, inputs=inputs, rows=rows, digest="d")
+    stored.save(f"{folder}/{SUMMARY}", summary)
+
+
+def write_day(settings, day, rows=ROWS, reads=DATASET_READS, sent_digest="d"):
+    folder = POPULARITY.folder(settings, day)
+    write_csv(folder, [COLUMNS, *table_rows(day, rows)])
+    pl.DataFrame(reads, ["stream", "dataset", "accesses"], orient="row").write_parquet(f"{folder}/{READS}")
+    counted = {stream: sum(n for own, _, n in reads if own == stream) for stream, _, _ in reads}
+    write_summary(settings, folder, day, counted, len(rows))
+    if sent_digest:
+        record(folder, "file:///monit.jsonl", Delivery(sent_digest, 1, len(rows), len(rows)))
+
+
+def write_cmsspark_day(settings, day):
+    header = (*COLUMNS[:8], "primary_name", "processing_name", "data_tier")
+    for number, rows in enumerate([ROWS[:1], ROWS[1:]]):
+        write_csv(POPULARITY.folder(settings, day), [header, *table_rows(day, rows)], f"part-{number:05}-a.csv")
+    Path(POPULARITY.folder(settings, day), "part-00002-a.csv").touch()
+
+
+def write_disks_and_jobs(settings, day):
+    """Nothing ever reads TAUS, which takes 3 TB at two sites and is on tape."""
+    copies = [("T2_A", MUONS, 2**40), ("T2_A", JETS, 2**40), ("T2_A", TAUS, 2**40), (MARKUP, TAUS, 2**41)]
+    folder = PHEDEX.folder(settings, day)
+    write_csv(folder, [(f"{day:%Y%m%d}", *copy, 20150101, 42) for copy in copies])
+    pl.DataFrame({"dataset": [TAUS]}).write_parquet(f"{folder}/{ON_TAPE}")
+    write_summary(settings, folder, day, {}, len(copies))
+    header = "dataset,user,ExitCode,Type,TaskType,rec_time,sum_evts,sum_chr,date,rate,tier"
+    job = (MUONS, "", 0, "analysis", "Analysis", midnight_ms(day), 2, 1, f"{day:%Y%m%d}", 2, "AOD")
+    write_csv(DBS_CONDOR.folder(settings, day), [header.split(","), job])
+    write_csv(DBS_CONDOR.folder(settings, day, "pileup"), [("dataset", "jobs", "date"), (JETS, 1, f"{day:%Y%m%d}")])
+    for table in DBS_CONDOR.tables:
+        write_summary(settings, DBS_CONDOR.folder(settings, day, table), day, {"condor": 1}, 1)

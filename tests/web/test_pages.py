@@ -1,0 +1,166 @@
+"""What a real Airflow answers, without a browser."""
+
+import csv
+import html
+import json
+import re
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from cmspop import storage, stored
+from cmspop.days import ONE_DAY, days_ending, today
+from cmspop.popularity.layout import COLUMNS
+from cmspop.reports.layout import COLD, ColdSummary, Coverage
+from tests.web.outputs import DAY, MARKUP, MUONS, ROWS, write_cmsspark_day, write_day, write_disks_and_jobs
+
+pytestmark = pytest.mark.services
+
+PAGES = [
+    "",
+    f"days/{DAY}",
+    f"days/{DAY}/table.csv",
+    "scrutiny",
+    "cold",
+    f"reports/cold/{DAY}/cold.csv",
+    "search?q=muon",
+    f"dataset?name={MUONS}",
+]
+
+
+def text(client, path, status=200):
+    answer = client.get(f"cmspop/{path}")
+    assert answer.status_code == status, answer.text
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", answer.text)).split())
+
+
+def test_the_plugin_loads_nothing_heavy(server):
+    code = "import sys, cmspop_airflow.plugin; print({'polars', 'cmspop.status', 'fastapi'} & set(sys.modules))"
+    environment = {"AIRFLOW_HOME": str(server.settings_file.parent)}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).endswith("set()\n")
+
+
+def test_every_page_needs_a_login_and_leave_to_read_the_dag(server, settings):
+    write_day(settings, DAY)
+    with (
+        httpx.Client(base_url=server.url, timeout=120, trust_env=False) as nobody,
+        server.client("stranger") as stranger,
+    ):
+        for path in PAGES:
+            assert MUONS not in text(nobody, path, 401) + text(stranger, path, 403)
+        for path in ("docs", "openapi.json"):
+            assert "Not Found" in text(nobody, path, 404)
+
+
+def test_a_new_installation_says_what_to_do(client):
+    assert "No day has been written" in text(client, "")
+    assert "no scrutiny plot yet" in text(client, "scrutiny")
+    assert "no list of cold data yet" in text(client, "cold")
+    assert "aaa: absent from" in text(client, f"days/{DAY}")
+
+
+def test_the_calendar_ends_yesterday_unless_all_output_is_old(client, settings):
+    write_day(settings, DAY)
+    assert f"Nothing has been written for any day after {DAY}" in text(client, "")
+    write_day(settings, today() - 20 * ONE_DAY)
+    assert f"{today() - 92 * ONE_DAY} to {today() - ONE_DAY}" in text(client, "")
+
+
+def test_the_chart_has_each_stream_alone_and_gaps_for_days_not_counted(client, settings):
+    write_cmsspark_day(settings, DAY - ONE_DAY)
+    write_day(settings, DAY)
+    page = text(client, "?days=2&end=20170201")
+    assert re.findall(rf"{DAY}: (\d+) accesses", page) == ["55", "4", "3", "13"]
+    assert page.count(f"{DAY - ONE_DAY}: not counted") == 4
+
+
+def test_a_day_shows_its_accounting(client, settings):
+    write_day(settings, DAY)
+    assert "AAA 58 55 2 write: 2 0 1 /store/user: 1 0" in text(client, f"days/{DAY}")
+
+
+def test_a_day_of_cmsspark_can_be_seen_and_downloaded_as_one_file(client, settings):
+    write_cmsspark_day(settings, DAY)
+    assert "Accesses, at least" in text(client, f"days/{DAY}")
+    header, *rows = csv.reader(client.get(f"cmspop/days/{DAY}/table.csv").text.splitlines())
+    assert (tuple(header), len(rows)) == (COLUMNS, len(ROWS))
+    assert [row[0] for row in rows[3:5]] == [MARKUP, "'=1+1"]
+    assert {row[7] for row in rows} == {"-1"}
+
+
+def test_outputs_on_a_hadoop_file_system_look_the_same(server, client, settings):
+    write_day(settings, DAY)
+    local = text(client, f"days/{DAY}").partition("Where every record went")[2]
+    mount = {"spark.hadoop.fs.viewfs.mounttable.cms.link./data": f"file://{settings.root}"}
+    server.settings_file.write_text(json.dumps({"root": "viewfs://cms/data", "spark_conf": mount}))
+    page = text(client, f"days/{DAY}")
+    assert "viewfs://cms/data/cms/cms-popularity/agg/2017/02/01" in page
+    assert MUONS in local
+    assert page.endswith(local)
+    assert f"{DAY}: 55 accesses" in text(client, "?days=7")
+
+
+def test_a_run_belongs_to_its_typed_day_before_its_logical_date(server, client):
+    runs = {
+        "at_midnight": ("2018-03-05T00:00:00Z", {}),
+        "late_in_the_day": ("2018-03-05T23:59:00Z", {"day": None}),
+        "typed": (None, {"day": "20180305"}),
+        "next_midnight": ("2018-03-06T00:00:00Z", {}),
+        "typed_another": ("2018-03-05T12:00:00Z", {"day": "2018-03-01"}),
+        "mistyped": ("2018-03-05T13:00:00Z", {"day": "Monday"}),
+    }
+    with server.client("admin") as admin:
+        for name, (logical_date, conf) in runs.items():
+            run = {"dag_run_id": name, "logical_date": logical_date, "conf": conf}
+            admin.post("api/v2/dags/cms_phedex/dagRuns", json=run).raise_for_status()
+    assert re.findall(r"(\w+) queued", text(client, "days/2018-03-05")) == ["typed", "late_in_the_day", "at_midnight"]
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "message"),
+    [
+        ("days/2017-02-30", 400, "'2017-02-30' is not a day"),
+        ("?end=soon", 400, "'soon' is not a day"),
+        ("?days=5000", 400, "days: Input should be less than or equal to 366"),
+        (f"days/{DAY}/table.csv", 404, "holds no table"),
+        (f"reports/cold/{DAY}/cold.json", 404, "is not a file of a report"),
+        (f"reports/cold/{DAY}/cold.csv", 404, "does not exist"),
+    ],
+)
+def test_a_bad_address_gets_its_cause(client, path, status, message):
+    assert message in text(client, path, status)
+
+
+def test_a_mistyped_setting_is_named(server, client):
+    server.settings_file.write_text('{"rot": "/"}')
+    assert "unknown field `rot`" in text(client, "", 500)
+
+
+def test_a_refused_cold_list_is_not_replaced_by_an_older_one(client, settings):
+    coverage = [Coverage(source="eos", days=180, watched=179, gaps={"missing": [DAY]})]
+    for day, refusal in {DAY - 7 * ONE_DAY: None, DAY: "EOS has a gap"}.items():
+        report = ColdSummary(day=day, first_day=day - 179 * ONE_DAY, coverage=coverage, refusal=refusal)
+        stored.save(f"{COLD.folder(settings, day)}/{COLD.summary_file}", report)
+    page = text(client, "cold")
+    assert "EOS has a gap" in page
+    assert f"EOS 179 of 180 missing: {DAY}" in page
+    assert "Download" not in page
+
+
+def test_a_report_is_downloaded_safe_for_spreadsheets(client, settings):
+    storage.write_bytes(f"{COLD.folder(settings, DAY)}/cold.csv", b"dataset,bytes,sites\n/A/B/C,0012,=1+1\n")
+    assert client.get(f"cmspop/reports/cold/{DAY}/cold.csv").text == "dataset,bytes,sites\n/A/B/C,0012,'=1+1\n"
+
+
+def test_a_dataset_has_its_reads_by_source(client, settings):
+    for day in days_ending(DAY, 3):
+        write_day(settings, day)
+        write_disks_and_jobs(settings, day)
+    page = text(client, f"dataset?name={MUONS}")
+    for expected in (f"AAA {DAY} 90 accesses", f"EOS {DAY} 21 accesses", f"HTCondor {DAY} 6,000 events", "In use"):
+        assert expected in page
+    assert "2017-02 30 4 7 2,000 2017-01 60 8 14 4,000" in page
+    assert "/No/Such/AOD" in text(client, "dataset?name=/No/Such/AOD", 404)
+    assert "0 datasets match" in text(client, "search?q=(")
