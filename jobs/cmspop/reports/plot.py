@@ -17,7 +17,8 @@ from cmspop.reports.layout import BINS, GROUPS, ScrutinySummary, Window, describ
 _COLOURS = ("#5790fc", "#f89c20", "#e42536", "#964a8b", "#9c9ca1", "#7a21dd")  # CMS's, safe for the colour-blind.
 _GREY = "#444444"
 _STYLE = {"font.size": 12, "pdf.fonttype": 42, "axes.spines.top": False, "axes.spines.right": False}
-_NOTE_COLUMNS = 165
+_POWERS = "⁰¹²³⁴⁵"
+_NOTE_COLUMNS = 160
 _LISTED_RUNS = 6
 
 
@@ -71,7 +72,7 @@ def make_figure(summary: ScrutinySummary, scale: str) -> Figure:
     power = layout.BYTE_UNITS.index(unit)
     definition = (
         "One access is one pass of HTCondor jobs over all of a dataset's events. "
-        f"0-old: unread, and created before the window. 0: unread, and newer. 1 {unit} = 1024^{power} bytes."
+        f"0-old: unread, and created before the window. 0: unread, and newer. 1 {unit} = 1024{_POWERS[power]} bytes."
     )
     notes = [line for note in (definition, *summary.notes) for line in textwrap.wrap(note, _NOTE_COLUMNS)]
     heading = textwrap.wrap(_population(summary), 125)

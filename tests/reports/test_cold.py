@@ -1,0 +1,190 @@
+import csv
+import random
+from datetime import date
+
+import pytest
+
+from cmspop.days import ONE_DAY, days_ending
+from cmspop.errors import CmspopError, DataError
+from cmspop.pipelines import DBS_CONDOR, POPULARITY
+from cmspop.reports.cold import find_cold, publish_cold
+from cmspop.reports.explain import explain
+from cmspop.reports.layout import COLD
+from cmspop.settings import STREAMS
+from cmspop.settings.reports import ReportsSettings
+from tests.reports.outputs import Outputs, copy
+
+END = date(2017, 2, 28)
+WINDOW = days_ending(END, 20)
+FULL = dict.fromkeys(STREAMS, 100)
+
+
+@pytest.fixture
+def outputs(tmp_path):
+    outputs = Outputs(tmp_path, reports=ReportsSettings(cold_days=20, history_days=60))
+    outputs.watch(WINDOW)
+    outputs.replicas(END, [copy("/A/P/AOD", 1)])
+    return outputs
+
+
+def listed(outputs):
+    summary, files = find_cold(outputs.settings, END)
+    assert summary.refusal is None
+    return list(csv.DictReader(files["cold.csv"].decode().splitlines()))
+
+
+def names(outputs):
+    return [row["dataset"] for row in listed(outputs)]
+
+
+def refusal(outputs):
+    summary, files = find_cold(outputs.settings, END)
+    assert (files, summary.largest) == ({}, [])
+    return summary.refusal
+
+
+def test_the_list_is_largest_first_with_sites_last_read_tape_and_coverage(outputs):
+    rows = [copy("/Small/P/AOD", 5), copy("/Big/P/RAW", 4, "T3_US_Rice"), copy("/Big/P/RAW", 3, created=WINDOW[3])]
+    outputs.replicas(END, rows, on_tape=["/Big/P/RAW"])
+    outputs.accesses(WINDOW[0] - ONE_DAY, [("eos", "/Big/P/RAW", 1)])
+    outputs.jobs(WINDOW[0] - 9 * ONE_DAY, [("/Big/P/RAW", 1)], ours=False)
+    stated = ["2017-02-09 to 2017-02-28", "aaa 20/20; cmssw 20/20; crab 20/20; eos 20/20; condor 20/20"]
+    assert [list(row.values()) for row in listed(outputs)] == [
+        ["/Big/P/RAW", "7", "T2_CH_CERN T3_US_Rice", "2017-02-08", "yes", "2015-01-01", "2017-02-12", *stated],
+        ["/Small/P/AOD", "5", "T2_CH_CERN", "", "no", "2015-01-01", "2015-01-01", *stated],
+    ]
+
+
+def test_any_source_keeps_a_dataset_off_the_list(outputs):
+    read = [f"/{source}/P/AOD" for source in (*STREAMS, "FailedJob", "PileupOnly")]
+    outputs.replicas(END, [copy(name, 1) for name in [*read, "/Unread/P/AOD"]])
+    outputs.accesses(WINDOW[0], [(stream, f"/{stream}/P/AOD", 1) for stream in STREAMS])
+    outputs.jobs(END, [("/FailedJob/P/AOD", 0)], pileup=["/PileupOnly/P/AOD"])
+    assert names(outputs) == ["/Unread/P/AOD"]
+
+
+def test_recent_arrivals_and_empty_replicas_are_left_out(outputs):
+    rows = [copy("/New/P/AOD", 1, created=WINDOW[0]), copy("/Old/P/AOD", 1, created=WINDOW[0] - ONE_DAY)]
+    outputs.replicas(END, [*rows, copy("/New/P/AOD", 0, "T2_US_MIT"), copy("/Empty/P/AOD", 0)])
+    assert names(outputs) == ["/Old/P/AOD"]
+    assert find_cold(outputs.settings, END)[0].recent_arrivals == 1
+
+
+def test_cmssparks_replica_day_does_not_say_what_is_on_tape(outputs):
+    outputs.replicas(END, [copy("/A/P/AOD", 1), copy("/A/P/AOD", 9, "T1_US_FNAL_MSS")], ours=False)
+    assert [(row["bytes"], row["on_tape"]) for row in listed(outputs)] == [("1", "unknown")]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "sources", "cause"),
+    [
+        (lambda o, day: o.lose(POPULARITY, day), "aaa, cmssw, crab, eos", "missing"),
+        (lambda o, day: o.lose(DBS_CONDOR, day), "condor", "missing"),
+        (lambda o, day: o.accesses(day, counted=FULL | {"cmssw": 2}), "cmssw", "thin"),
+        (lambda o, day: o.jobs(day, counted=2), "condor", "thin"),
+        (lambda o, day: o.accesses(day, counted={"aaa": 100, "eos": 100}), "cmssw, crab", "left out"),
+        (lambda o, day: o.accesses(day, inst="phys03"), "aaa, cmssw, crab, eos", "counted for DBS phys03"),
+        (lambda o, day: o.arrive_late("condor", day), "condor", "stale"),
+        (lambda o, day: o.jobs(day, ours=False), "condor", "written by CMSSpark"),
+    ],
+)
+def test_a_gap_in_the_last_14_days_is_refused_by_name(outputs, spoil, sources, cause):
+    spoil(outputs, WINDOW[-14])
+    assert refusal(outputs).endswith(f"unseen by {sources}: a gap in the last 14 days ({cause}: 2017-02-15)")
+
+
+def test_earlier_gaps_are_allowed_down_to_the_set_share(outputs):
+    outputs.lose(DBS_CONDOR, WINDOW[-15])
+    assert listed(outputs)[0]["coverage"].endswith("eos 20/20; condor 19/20")
+    outputs.lose(DBS_CONDOR, WINDOW[0])
+    assert "condor: watched 18 of 20 days, 90%, under the 95% needed (missing: 2017-02-09, 2017-02-14)" in refusal(
+        outputs
+    )
+    assert names(Outputs(outputs.root, cold_coverage=0.9, reports=outputs.settings.reports)) == ["/A/P/AOD"]
+
+
+def test_a_read_counts_on_a_day_that_was_not_watched(outputs):
+    outputs.cmsspark_accesses(WINDOW[1], [("T2_CH_CERN", "/A/P/AOD", 1, "aaa")])
+    assert names(outputs) == []
+
+
+def test_a_retired_stream_is_judged_only_until_it_retired(outputs):
+    for day in WINDOW[5:]:
+        outputs.accesses(day, counted={"aaa": 100, "cmssw": 100, "eos": 100})
+    assert "crab" in refusal(outputs)
+    retired = Outputs(outputs.root, retired={"crab": WINDOW[4]}, reports=outputs.settings.reports)
+    assert "crab 5/5" in listed(retired)[0]["coverage"]
+
+
+def test_a_day_that_is_run_again_is_read_again(outputs):
+    assert names(outputs) == ["/A/P/AOD"]
+    outputs.accesses(WINDOW[2], [("aaa", "/A/P/AOD", 1)])
+    outputs.replicas(END, [copy("/A/P/AOD", 1), copy("/B/P/AOD", 1)])
+    assert names(outputs) == ["/B/P/AOD"]
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 130])
+def test_a_cut_cache_is_made_again(outputs, kept_bytes):
+    outputs.replicas(END, [copy("/A/P/AOD", 1), copy("/B/P/AOD", 1)])
+    outputs.jobs(END, [("/B/P/AOD", 1)])
+    names(outputs)
+    entries = list(outputs.root.glob("cms/phedex_yearly/.reports/*/*/*/*"))
+    assert len(entries) == 3 * 20 + 1
+    for entry in entries:
+        entry.write_bytes(entry.read_bytes()[:kept_bytes])
+    assert names(outputs) == ["/A/P/AOD"]
+
+
+@pytest.mark.parametrize(
+    ("file", "damage"),
+    [
+        ("cms-popularity/agg/2017/02/20/_reads.parquet", lambda path: path.unlink()),
+        ("dbs_condor/dataset/2017/02/20/part-00000.csv", lambda path: path.unlink()),
+        ("dbs_condor/dataset/2017/02/20/part-00000.csv", lambda path: path.write_bytes(path.read_bytes()[:-9])),
+        ("phedex/2017/02/28/_on_tape.parquet", lambda path: path.write_text("no table")),
+        ("phedex/2017/02/28/part-00000.csv", lambda path: path.write_text("20170228,T2_CH_CERN\n")),
+    ],
+)
+def test_a_damaged_day_is_never_taken_for_silence(outputs, file, damage):
+    names(outputs)
+    damage(path := outputs.root / "cms" / file)
+    with pytest.raises(DataError, match=str(path.parent)):
+        names(outputs)
+
+
+def test_an_unusable_cache_names_its_setting(outputs):
+    (file := outputs.root / "a file").touch()
+    with pytest.raises(CmspopError, match=r"reports\.cache_dir"):
+        names(Outputs(outputs.root, reports=ReportsSettings(cache_dir=str(file))))
+
+
+def test_a_name_stays_text_in_a_spreadsheet(outputs):
+    outputs.replicas(END, [copy("=1+1", 1)])
+    assert names(outputs) == ["'=1+1"]
+
+
+def test_a_published_refusal_withdraws_the_list(outputs):
+    assert COLD.newest(outputs.settings) is None
+    publish_cold(outputs.settings, END)
+    assert [row.dataset for row in COLD.newest(outputs.settings).largest] == ["/A/P/AOD"]
+    outputs.arrive_late("eos", END)
+    publish_cold(outputs.settings, END)
+    assert "stale: 2017-02-28" in COLD.newest(outputs.settings).refusal
+    assert not list(outputs.root.rglob("cold.csv"))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_random_reads_agree_with_plain_sets_and_with_explain(outputs, seed):
+    dice = random.Random(seed)
+    arrived = {f"/D{n}/P/AOD": END - dice.randrange(80) * ONE_DAY for n in range(60)}
+    outputs.replicas(END, [copy(name, 1, created=day) for name, day in arrived.items()])
+    read = set()
+    for day in days_ending(END + 2 * ONE_DAY, 30):
+        by_stream, by_job, as_pileup = (dice.sample(sorted(arrived), dice.randrange(2)) for _ in range(3))
+        outputs.accesses(day, [(dice.choice(STREAMS), name, 1) for name in by_stream])
+        outputs.jobs(day, [(name, dice.randrange(2)) for name in by_job], as_pileup)
+        read |= {*by_stream, *by_job, *as_pileup} if day in WINDOW else set()
+    expected = {name for name, day in arrived.items() if day < WINDOW[0]} - read
+    assert names(outputs) == sorted(expected)
+    for name in dice.sample(sorted(arrived), 12):
+        assert (explain(outputs.settings, name, END).verdict == "cold") == (name in expected)
