@@ -15,7 +15,7 @@ other, and nothing is ever deleted.
 **Another last day:** trigger a run and fill in **Day**.
 """
 
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import partial
 from typing import Any
 
@@ -41,8 +41,9 @@ arguments: dict[str, Any] = daily_dag_arguments(settings) | {
 def list_cold_data() -> None:
     from cmspop.reports.cold import publish_cold
 
+    day = date.fromordinal(run_day(get_current_context()).toordinal())  # Pendulum's dates cannot be stored.
     try:
-        refusal = publish_cold(settings, run_day(get_current_context())).refusal
+        refusal = publish_cold(settings, day).refusal
     except DataError as error:
         refusal = str(error)
     if refusal:
