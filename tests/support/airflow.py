@@ -52,3 +52,25 @@ def run_dag(folder, settings, dag_id, day, conf=None, environment=None):
         states = dict(database.execute(f"SELECT task_id, state FROM task_instance WHERE run_id = ({last_run})"))
         events = [json.loads(extra) for (extra,) in database.execute("SELECT extra FROM asset_event ORDER BY id")]
     return Run(done.returncode == 0, done.stdout, states, events)
+
+
+RECORDING_NOTIFIER = """
+from pathlib import Path
+from airflow.sdk import BaseNotifier
+
+class Recorder(BaseNotifier):
+    template_fields = ("text",)
+    text = "{{ alert }}"
+
+    def notify(self, context):
+        with Path(__file__).with_name("alerts").open("a") as file:
+            print(self.text, file=file)
+
+recorder = Recorder()
+"""
+
+
+def notifying(folder):
+    """The settings and environment with which alerts go to the file `alerts`."""
+    (folder / "recording.py").write_text(RECORDING_NOTIFIER)
+    return {"notifier": "recording:recorder"}, {"PYTHONPATH": str(folder)}

@@ -22,3 +22,14 @@ def refusal(*arguments, **options):
     assert done.returncode != 0, done.stdout
     assert "Traceback" not in done.stderr, done.stderr
     return done.stderr
+
+
+def invoke(*arguments, code=0):
+    """The same in this process, where Spark is the session's. Returns all that was printed."""
+    from click.testing import CliRunner
+
+    from cmspop.cli import main
+
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result.output

@@ -100,7 +100,7 @@ class Broker:
         def act() -> None:
             try:
                 action()
-            except (OSError, stomp.exception.StompException) as error:
+            except Exception as error:  # Its threads race, so a lost connection shows as almost any error.
                 self._events.queue.put(("failure", str(error) or self._events.last_warning or "no connection"))
 
         # In a thread, because a write to a frozen broker blocks for ever once the socket's buffer is full.

@@ -4,7 +4,7 @@ import polars as pl
 
 from cmspop.sources import values
 from cmspop.sources.accesses import accesses
-from cmspop.sources.formats import json_lines, read_monit
+from cmspop.sources.monit_json import json_lines, read_monit
 from cmspop.spark.chunks import Chunk
 
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from cmspop.sources import values
-from cmspop.sources.formats import DAMAGED
+from cmspop.sources.monit_json import DAMAGED
 from cmspop.spark.chunks import Chunk
 
 _NOTHING = pl.lit(None, pl.String)

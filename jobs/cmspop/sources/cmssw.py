@@ -4,7 +4,8 @@ import polars as pl
 
 from cmspop.sources import values
 from cmspop.sources.accesses import accesses
-from cmspop.sources.formats import json_lines, read_avro_text, read_monit
+from cmspop.sources.avro import read_avro_text
+from cmspop.sources.monit_json import json_lines, read_monit
 from cmspop.spark.chunks import Chunk
 
 _FIELDS = ["file_lfn", "site_name", "user_dn"]

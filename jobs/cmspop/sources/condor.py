@@ -6,7 +6,7 @@ import polars as pl
 
 from cmspop.days import midnight_ms
 from cmspop.sources import values
-from cmspop.sources.formats import DAMAGED, json_lines, read_monit
+from cmspop.sources.monit_json import DAMAGED, json_lines, read_monit
 from cmspop.spark.chunks import Chunk
 
 _REPLAY_MS = 6 * 3600 * 1000

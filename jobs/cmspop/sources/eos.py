@@ -6,7 +6,7 @@ import polars as pl
 
 from cmspop.sources import values
 from cmspop.sources.accesses import accesses
-from cmspop.sources.formats import TEXT, json_lines, read_monit
+from cmspop.sources.monit_json import TEXT, json_lines, read_monit
 from cmspop.spark.chunks import Chunk
 
 # For each key of the report line, its names in the object forms.

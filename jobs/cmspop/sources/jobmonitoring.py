@@ -4,7 +4,7 @@ import polars as pl
 
 from cmspop.sources import values
 from cmspop.sources.accesses import accesses
-from cmspop.sources.formats import read_avro_text
+from cmspop.sources.avro import read_avro_text
 from cmspop.spark.chunks import Chunk
 
 

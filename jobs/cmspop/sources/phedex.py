@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from cmspop.archive.folders import Inputs
 from cmspop.sources import dbs, values
-from cmspop.sources.formats import check_parts, read_sqoop_csv
+from cmspop.sources.sqoop import check_parts, read_sqoop_csv
 from cmspop.spark.chunks import Chunk
 from cmspop.spark.scan import KEY, KEY_SCHEMA, scan, with_key
 

@@ -10,7 +10,8 @@ from cmspop.archive.folders import Inputs
 from cmspop.days import ONE_DAY, midnight_ms
 from cmspop.errors import DataError
 from cmspop.sources import dbs, values
-from cmspop.sources.formats import check_parts, read_avro
+from cmspop.sources.avro import read_avro
+from cmspop.sources.sqoop import check_parts
 from cmspop.spark.chunks import Chunk, Piece, read_chunks
 from cmspop.spark.scan import KEY, KEY_SCHEMA, scan, with_key
 from cmspop.spark.shared_dumps import SharedDumps

@@ -15,7 +15,7 @@ CHUNK_BYTES = 12 << 20
 LONGEST_RECORD = 64 << 20
 _AVRO_MAGIC = b"Obj\x01"
 _AVRO_METADATA = {"type": "map", "values": "bytes"}
-_AVRO_SYNC_BYTES = 16
+AVRO_SYNC_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def read_chunks(piece: Piece) -> Iterator[Chunk]:
             yield from _gzip_chunks(file, piece.path)
         elif piece.path.endswith(".avro"):
             header = _avro_header(file, piece.path)
-            yield from _range_chunks(file, piece, header, header[-_AVRO_SYNC_BYTES:])
+            yield from _range_chunks(file, piece, header, header[-AVRO_SYNC_BYTES:])
         else:
             yield from _range_chunks(file, piece, b"", b"\n")
 
@@ -77,7 +77,7 @@ def _avro_header(file: BinaryIO, path: str) -> bytes:
     try:
         if start.read(len(_AVRO_MAGIC)) == _AVRO_MAGIC:
             fastavro.schemaless_reader(start, _AVRO_METADATA, None)
-            if len(start.read(_AVRO_SYNC_BYTES)) == _AVRO_SYNC_BYTES:
+            if len(start.read(AVRO_SYNC_BYTES)) == AVRO_SYNC_BYTES:
                 return start.getvalue()[: start.tell()]
     except (EOFError, IndexError, OverflowError, ValueError):
         pass

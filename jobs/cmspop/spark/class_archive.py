@@ -57,3 +57,7 @@ def _build(java: str, classpath: str, archive: Path) -> None:
             log.info("Spark will start without a class archive: %s", error)
             draft.write_bytes(b"")  # Empty, so that every later run does not try again.
         draft.replace(archive)
+
+
+if __name__ == "__main__":
+    class_archive()

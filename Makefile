@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo test test-services lint bench constraints
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --constraint constraints.txt --editable '.[dev,outputs,tasks]'
+	$(BIN)/python -m cmspop.spark.class_archive
+	touch $@
+
+demo: install
+	$(BIN)/cmspop demo
+
+test: install
+	$(BIN)/pytest -m 'not services'
+
+test-services: install
+	for script in tests/servers/install_*.sh; do bash $$script || exit; done
+	$(BIN)/pytest -m services
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# One benchmark alone: make bench ONLY=aggregate
+bench: install
+	$(BIN)/python -m benchmarks build/bench $(ONLY)
+
+constraints: install
+	$(BIN)/uv pip compile --quiet --python .venv --all-extras --no-header --no-annotate pyproject.toml --output-file constraints.txt
+
+# The secrets of docker-compose.yaml.
+.env:
+	umask 077; for name in ADMIN_PASSWORD API_SECRET BROKER_PASSWORD JWT_SECRET POSTGRES_PASSWORD; do \
+		echo "$$name=$$($(PYTHON) -c 'import secrets; print(secrets.token_hex(32))')"; done > $@

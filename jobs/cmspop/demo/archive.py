@@ -1,0 +1,57 @@
+"""The demo's archive: a week of raw input, after a year of days as CMSSpark left them."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import date
+from pathlib import Path
+
+from cmspop.days import ONE_DAY, days_ending
+from cmspop.demo.archive_writer import EOS_FORMS, ArchiveWriter
+from cmspop.demo.world import World
+from cmspop.pipelines import DBS_CONDOR, PHEDEX
+from cmspop.settings import Settings
+
+_JOB_COLUMNS = "dataset,user,ExitCode,Type,TaskType,rec_time,sum_evts,sum_chr,date,rate,tier"
+
+
+def write_archive(settings: Settings, days: Sequence[date]) -> None:
+    """In the layouts that were in use on those days."""
+    writer, world = ArchiveWriter(Path(settings.root)), World(days[-1])
+    present = days[0] >= settings.rucio_from
+    writer.dbs(world.blocks, days[-1] + ONE_DAY if present else None)
+    for day in days:
+        writer.aaa(day, world.accesses("aaa", day))
+        writer.eos(day, world.accesses("eos", day), EOS_FORMS[-1:] if present else EOS_FORMS[:1])
+        (writer.cmssw_json if present else writer.cmssw_avro)(day, world.accesses("cmssw", day))
+        (writer.rucio if present else writer.phedex)(day, world.replicas)
+        writer.condor(day, world.job_reports(day))
+        if not present:
+            writer.jobmonitoring(day, world.accesses("crab", day))
+    for day in days_ending(days[0] - ONE_DAY, 366 - len(days)):
+        _write_cmsspark_day(settings, world, day)
+
+
+def _write_cmsspark_day(settings: Settings, world: World, day: date) -> None:
+    stamp = f"{day:%Y%m%d}"
+    sizes: Counter[tuple[str, str, str, int | None]] = Counter()
+    for replica in world.replicas:
+        if replica.created <= day and not replica.node.endswith("_MSS"):
+            key = (replica.node, replica.block.dataset.name, f"{replica.created:%Y%m%d}", replica.group)
+            sizes[key] += len(replica.files) * replica.block.file_bytes
+    _write_rows(PHEDEX.folder(settings, day), ((stamp, n, d, size, c, g) for (n, d, c, g), size in sizes.items()))
+
+    on_disk = {dataset for _, dataset, _, _ in sizes}
+    jobs = [
+        (name, "", 0, job["Type"], job["TaskType"], job["RecordTime"], job["KEvents"], 0, stamp, -1, name.split("/")[3])
+        for job in world.job_reports(day)
+        if job["Status"] == "Completed" and (name := str(job["DESIRED_CMSDataset"])) in on_disk
+    ]
+    _write_rows(DBS_CONDOR.folder(settings, day), [_JOB_COLUMNS.split(","), *jobs])
+
+
+def _write_rows(folder: str, rows: Iterable[Sequence[object]]) -> None:
+    Path(folder).mkdir(parents=True)
+    with Path(folder, "part-00000.csv").open("w", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
+    Path(folder, "_SUCCESS").touch()

@@ -1,0 +1,1 @@
+"""Running missed days through Airflow, on request or by themselves."""

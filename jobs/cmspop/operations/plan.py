@@ -1,0 +1,69 @@
+"""What to do about each day that is not in order."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+from cmspop.archive.finder import Finder
+from cmspop.errors import CmspopError
+from cmspop.operations.airflow_api import Run
+from cmspop.pipelines import POPULARITY, Pipeline
+from cmspop.popularity.guard import check_replaceable
+from cmspop.settings import Settings
+from cmspop.status import DayStatus, day_statuses
+
+
+@dataclass(frozen=True)
+class Action:
+    """`retry` clears only a run's failed tasks, and `follow` waits for a run that is under way."""
+
+    pipeline: Pipeline
+    status: DayStatus
+    kind: Literal["trigger", "clear", "retry", "follow", "leave"]
+    run: Run | None = None
+    why_left: str = ""
+
+
+def plan(
+    settings: Settings, pipeline: Pipeline, days: Sequence[date], runs: Sequence[Run], unattended: bool
+) -> Iterator[Action]:
+    """With nobody asking, a day that failed on its data is left until that data changes."""
+    finder = Finder(settings)
+    runs_of: dict[date | None, list[Run]] = {}
+    for run in runs:
+        runs_of.setdefault(run.day, []).append(run)
+
+    for status in day_statuses(settings, pipeline, days):
+        if status.state == "done":
+            continue
+        own = runs_of.get(status.day, [])
+        # Clearing a run repeats its parameters, and `resend` or `force` was meant for once.
+        last = next((run for run in reversed(own) if not _is_exceptional(run)), None)
+        if status.state in ("waiting", "changed"):
+            yield Action(pipeline, status, "leave", why_left=status.reason)
+        elif active := next((run for run in own if run.is_active), None):
+            yield Action(pipeline, status, "follow", active)
+        elif status.state == "unsent" and last and last.state == "failed":
+            yield Action(pipeline, status, "retry", last)
+        elif obstacle := _obstacle(finder, pipeline, status, unattended):
+            yield Action(pipeline, status, "leave", why_left=obstacle)
+        else:
+            yield Action(pipeline, status, "clear" if last else "trigger", last)
+
+
+def _is_exceptional(run: Run) -> bool:
+    return any((run.conf or {}).get(name) for name in ("resend", "force"))
+
+
+def _obstacle(finder: Finder, pipeline: Pipeline, status: DayStatus, unattended: bool) -> str | None:
+    settings = finder.settings
+    if missing := finder.survey(pipeline.needs(settings, status.day), status.day)[1]:
+        advice = [f"send it with `cmspop monit --hdir {status.folder}`"] if status.state == "unsent" else []
+        return "; ".join([*missing.values(), *advice])
+    if pipeline is POPULARITY:
+        try:
+            check_replaceable(status.folder, settings.streams_on(status.day), settings.inst)
+        except CmspopError as refusal:
+            return str(refusal)
+    return status.failure if unattended else None

@@ -1,0 +1,57 @@
+"""MONIT's JSON lines, each an object with the record under `data`."""
+
+import io
+from collections.abc import Sequence
+from functools import cache
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from cmspop.spark.chunks import Chunk
+
+# Producers change their minds about types, so every value is read as text.
+Scalar = str | int | float | bool | None
+DAMAGED = "damaged"
+TEXT = "text"
+
+
+@cache
+def _monit_decoder(keys: tuple[str, ...], lists: tuple[str, ...]) -> tuple[type, msgspec.json.Decoder[Any]]:
+    names = [f"field{n}" for n in range(len(keys))]
+    fields: list[Any] = [
+        (name, Scalar | list[str] if key in lists else Scalar, None) for name, key in zip(names, keys, strict=True)
+    ]
+    data = msgspec.defstruct("Data", fields, rename=dict(zip(names, keys, strict=True)), gc=False)
+    envelope: list[Any] = [("data", data | str | None, None)]
+    return data, msgspec.json.Decoder(msgspec.defstruct("Envelope", envelope, gc=False))
+
+
+def json_lines(chunk: Chunk) -> list[bytes]:
+    return [line for line in io.BytesIO(chunk.content) if not line.isspace()]
+
+
+def read_monit(lines: list[bytes], keys: Sequence[str], lists: Sequence[str] = ()) -> pl.DataFrame:
+    """A row for each line: `keys` of its `data` as text; `TEXT` where `data` is one string; and `DAMAGED`.
+
+    The keys in `lists` may hold a list too, which is joined with commas.
+    """
+    shape, decoder = _monit_decoder(tuple(keys), tuple(lists))
+    decode, nothing = decoder.decode, shape()
+    damaged = []
+    found = []
+    for number, line in enumerate(lines):
+        try:
+            found.append(decode(line).data)
+        except (ValueError, RecursionError):
+            damaged.append(number)
+            found.append(None)
+    columns = [pl.Series(TEXT, [data if type(data) is str else None for data in found], pl.String)]
+    objects = [data if type(data) is shape else nothing for data in found]
+    for n, key in enumerate(keys):
+        cells = list(map(attrgetter(f"field{n}"), objects))
+        if key in lists:
+            cells = [",".join(cell) if type(cell) is list else cell for cell in cells]
+        columns.append(pl.Series(key, cells, pl.String, strict=False))
+    return pl.DataFrame([*columns, pl.repeat(False, len(lines), eager=True).alias(DAMAGED).scatter(damaged, True)])

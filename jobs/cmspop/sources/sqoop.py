@@ -1,0 +1,53 @@
+"""Sqoop's dumps of database tables, and their CSV."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.csv
+
+from cmspop.archive.folders import Input
+from cmspop.errors import DataError
+from cmspop.spark.chunks import Chunk
+
+
+def read_sqoop_csv(
+    chunk: Chunk, columns: Mapping[str, tuple[int, pa.DataType]], nullable: Sequence[str] = ()
+) -> pl.DataFrame:
+    """Columns by position. Messages never quote a row, because rows hold people's DNs."""
+    if not chunk.content.endswith(b"\n"):
+        raise DataError(f"{chunk.path} is truncated: its last row breaks off")
+    types = {f"f{position}": kind for position, kind in columns.values()}
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(chunk.content),
+            pyarrow.csv.ReadOptions(use_threads=False, autogenerate_column_names=True),
+            pyarrow.csv.ParseOptions(escape_char="\\", newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(
+                include_columns=list(types), column_types=types, null_values=["null", ""], strings_can_be_null=True
+            ),
+        )
+    except pa.ArrowKeyError:
+        raise DataError(f"{chunk.path} is damaged: its rows have too few columns") from None
+    except pa.ArrowInvalid as error:
+        widths = re.search(r"Expected (\d+) columns, got (\d+)", str(error))
+        column = re.search(r"In CSV column #(\d+)", str(error))
+        cause = "it is not CSV"
+        if widths:
+            cause = f"one row has {widths[1]} columns and another {widths[2]}"
+        elif column:
+            cause = f"column {int(column[1]) + 1} holds a value of the wrong type"
+        raise DataError(f"{chunk.path} is damaged: {cause}") from None
+    for name, values in zip(columns, table.columns, strict=True):
+        if values.null_count and name not in nullable:
+            raise DataError(f"{chunk.path} is damaged: a row has no {name}")
+    return pl.DataFrame(table.rename_columns(list(columns)))
+
+
+def check_parts(dump: Input) -> Input:
+    """Sqoop numbers a table's parts without gaps, so a gap is a lost part."""
+    numbers = {int(found[1]) for file in dump.files if (found := re.match(r"part-m-(\d+)", file.name))}
+    if lost := [number for number in range(len(numbers)) if number not in numbers]:
+        raise DataError(f"{dump.folder} is damaged: part-m-{lost[0]:05} is missing")
+    return dump

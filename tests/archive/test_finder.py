@@ -1,0 +1,112 @@
+"""Which folders serve a day, and when it waits."""
+
+import os
+from datetime import date, timedelta
+
+import pytest
+
+from cmspop.archive.finder import Finder
+from cmspop.days import midnight, today
+from cmspop.demo.archive_writer import ArchiveWriter
+from cmspop.demo.model import Access
+from cmspop.pipelines import POPULARITY
+from cmspop.settings import Settings, load_settings
+from tests.support.archives import BLOCKS, DAY, FILE, REPLICAS, settings_file, small_archive
+
+
+@pytest.fixture
+def writer(tmp_path):
+    return ArchiveWriter(tmp_path)
+
+
+def survey(writer, need, day=DAY, **settings):
+    """The folders that serve the need, or why it is not met."""
+    inputs, missing = Finder(Settings(root=str(writer.root), **settings)).survey([need], day)
+    return missing.get(need) or " ".join(found.folder for found in inputs.values())
+
+
+def test_a_day_is_not_ready_while_it_is_tmp_being_written_or_empty(writer):
+    day = date(2017, 1, 31)
+    folder = writer.monit_folder("xrootd/enr/gled", day)
+    assert survey(writer, "aaa", day).startswith(f"aaa: absent from {folder}")
+    writer.aaa(day, [Access(FILE)])
+    folder.rename(f"{folder}.tmp")
+    assert survey(writer, "aaa", day) == f"aaa: {folder}.tmp is not compacted yet"
+    folder.mkdir()
+    (folder / "part-00000.json.gz").touch()
+    assert "is empty" in survey(writer, "aaa", day)
+    writer.aaa(day, [Access(FILE)])
+    (folder / "_temporary").mkdir()
+    assert "still being written" in survey(writer, "aaa", day)
+    (folder / "_temporary").rmdir()
+    assert survey(writer, "aaa", day) == str(folder)
+
+
+def test_a_day_in_two_generations_is_read_in_the_newer_alone(writer):
+    writer.cmssw_avro(DAY, [Access(FILE)])
+    assert survey(writer, "cmssw").endswith("avro-snappy/year=2017/month=2/day=1")
+    writer.cmssw_json(DAY, [Access(FILE)])
+    assert survey(writer, "cmssw") == str(writer.monit_folder("cmssw_pop/raw/metric", DAY))
+
+
+def test_cmssparks_old_path_does_not_hide_the_new_one(writer):
+    writer.eos(DAY, [Access(FILE)], ["2020"])
+    old = f"{writer.root}/project/monitoring/archive/eos/logs/reports/cms"
+    assert survey(writer, "eos", eos_dir=old).endswith("eos-report/logs/cms/2017/02/01")
+
+
+def test_a_long_absence_names_the_setting_that_retires_the_stream(writer):
+    small_archive(writer.root)
+    assert "retired" not in survey(writer, "crab", DAY + timedelta(3))
+    assert '"retired": {"crab": "2017-02-01"}' in survey(writer, "crab", DAY + timedelta(21))
+    settings = Settings(retired={"crab": DAY})
+    assert "crab" in POPULARITY.needs(settings, DAY)
+    assert "crab" not in POPULARITY.needs(settings, DAY + timedelta(1))
+
+
+def test_the_file_catalogue_is_the_first_complete_one_after_the_day(writer):
+    writer.dbs(BLOCKS, DAY)
+    assert "no complete dump after 2017-02-01" in survey(writer, "dbs_files")
+    writer.dbs(BLOCKS)
+    part = writer.sqoop_folder("CMS_DBS3_PROD_GLOBAL/current/FILES/part-m-00001")
+    end = midnight(DAY + timedelta(1)).timestamp()
+    os.utime(part, (end - 1, end - 1))
+    assert "was written before that day ended" in survey(writer, "dbs_files")
+    os.utime(part, (end, end))
+    assert "current/FILES" in survey(writer, "dbs_files")
+    for later in (1, 2, 3):
+        writer.dbs(BLOCKS, DAY + timedelta(later))
+    writer.sqoop_folder("dbs/PROD_GLOBAL/2017-02-02/BLOCKS/_temporary").mkdir()
+    assert survey(writer, "dbs_files").count("PROD_GLOBAL/2017-02-03/") == 3
+
+
+def test_the_snapshot_is_the_days_last_complete_one_or_at_most_three_days_old(writer):
+    writer.phedex(DAY - timedelta(4), REPLICAS)
+    writer.phedex(DAY + timedelta(1), REPLICAS)
+    assert "no complete snapshot of 2017-01-29 to 2017-02-01" in survey(writer, "replicas")
+    writer.phedex(DAY - timedelta(3), REPLICAS)
+    assert "time=2017-01-29" in survey(writer, "replicas")
+    for time, replicas in (("03h00m00s", REPLICAS), ("09h00m00s", REPLICAS), ("15h00m00s", [])):
+        writer.phedex(DAY, replicas, time)
+    assert survey(writer, "replicas").endswith("time=2017-02-01_09h00m00s")
+
+
+def test_the_date_and_not_existence_chooses_the_replica_catalogue(writer):
+    for day in (date(2020, 11, 30), date(2020, 12, 1)):
+        writer.phedex(day, REPLICAS)
+        writer.rucio(day, REPLICAS)
+    assert "phedex" in survey(writer, "replicas", date(2020, 11, 30))
+    assert "rucio/2020-12-01/rses" in survey(writer, "replicas", date(2020, 12, 1))
+    assert "phedex" in survey(writer, "replicas", date(2020, 12, 1), rucio_from=date(2021, 1, 1))
+
+
+def test_yesterdays_snapshot_does_not_stand_in_for_a_day_that_is_not_over(writer):
+    writer.rucio(today() - timedelta(1), REPLICAS)
+    assert "no complete snapshot" in survey(writer, "replicas", today())
+
+
+def test_an_unreachable_file_system_is_an_error(tmp_path):
+    impatient = {"spark.hadoop.ipc.client.connect.max.retries": 0}
+    settings = load_settings(str(settings_file(tmp_path, root="hdfs://127.0.0.1:9/", spark_conf=impatient)))
+    with pytest.raises(OSError, match="Connection refused"):
+        Finder(settings).survey(["aaa"], DAY)

@@ -1,0 +1,36 @@
+import os
+
+import pytest
+
+# Jobs this small end before Java's optimising compiler pays off.
+os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1"
+os.environ.pop("CMSPOP_CONFIG", None)
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    """One embedded Spark. Commands that run in this process share it."""
+    from cmspop.settings import Settings
+    from cmspop.spark.session import spark_session
+
+    environment = dict(os.environ)
+    with spark_session(Settings(root=str(tmp_path_factory.mktemp("spark")), master="local[2]"), "tests") as session:
+        os.environ.clear()
+        os.environ.update(environment)
+        yield session
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped:
+        report.outcome, report.longrepr = "failed", f"No test may be skipped: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    report = yield
+    if report.skipped:
+        report.outcome, report.longrepr = "failed", f"No module may be skipped: {report.longrepr}"
+    return report

@@ -1,0 +1,111 @@
+"""A day's state through its life, and what a backfill does about each state."""
+
+import json
+import shutil
+from datetime import timedelta
+
+import pytest
+
+from cmspop.days import midnight
+from cmspop.demo.model import Access
+from cmspop.operations.airflow_api import Run
+from cmspop.operations.plan import plan
+from cmspop.pipelines import POPULARITY
+from cmspop.settings import Settings
+from tests.support.archives import BLOCKS, DAY, FILE, REPLICAS, output, settings_file, small_archive
+from tests.support.commands import invoke, refusal
+from tests.support.days import counts, write_day
+
+
+def status(root, day=DAY):
+    [found] = json.loads(invoke("status", "--root", root, "--date", day, "--dag", "cms_popularity", "--json"))
+    return found
+
+
+def run(state, **conf):
+    return Run("cms_popularity", "id", state, "scheduled", midnight(DAY), conf)
+
+
+def action(root, *runs, unattended=True):
+    return [found.kind for found in plan(Settings(root=str(root)), POPULARITY, [DAY], runs, unattended)]
+
+
+def test_a_days_life(spark, tmp_path):
+    def aggregate(code=0):
+        invoke("aggregate", "--root", tmp_path, "--date", DAY, code=code)
+
+    def send(*flags):
+        invoke("monit", "--root", tmp_path, "--hdir", output(tmp_path), "--amq", f"file://{tmp_path}/m.jsonl", *flags)
+
+    writer = small_archive(tmp_path)
+    snapshot = writer.sqoop_folder("phedex/block-replicas-snapshots/csv/time=2017-02-01_03h00m00s")
+    snapshot.rename(snapshot.with_name("time=2017-01-31_03h00m00s"))
+    aaa = writer.monit_folder("xrootd/enr/gled", DAY)
+    aaa.rename(f"{aaa}.tmp")
+    assert status(tmp_path)["state"] == "waiting"
+    assert status(tmp_path)["missing"] == {"aaa": f"aaa: {aaa}.tmp is not compacted yet"}
+    assert action(tmp_path, run("failed")) == ["leave"]
+
+    writer.aaa(DAY, [])
+    aggregate(code=65)
+    assert (status(tmp_path)["state"], status(tmp_path)["reason"][:24]) == ("failed", "aaa: nothing was counted")
+    assert action(tmp_path, run("failed")) == ["leave"]
+    assert action(tmp_path, run("failed"), unattended=False) == ["clear"]
+
+    writer.aaa(DAY, [Access(FILE)])
+    assert status(tmp_path)["state"] == "ready"
+    assert action(tmp_path) == action(tmp_path, run("success", resend=True)) == ["trigger"]
+    assert action(tmp_path, run("failed")) == ["clear"]
+    assert action(tmp_path, run("running")) == ["follow"]
+
+    aggregate()
+    assert status(tmp_path)["state"] == "unsent"
+    assert action(tmp_path, run("failed")) == ["retry"]
+    send()
+    writer.dbs(BLOCKS, DAY + timedelta(1))
+    assert (status(tmp_path)["state"], action(tmp_path)) == ("done", [])
+
+    writer.phedex(DAY, REPLICAS[:1])
+    assert (status(tmp_path)["state"], status(tmp_path)["changed_inputs"]) == ("stale", ["replicas"])
+    assert action(tmp_path, run("success")) == ["clear"]
+    aggregate()
+    assert (status(tmp_path)["state"], action(tmp_path, run("success"))) == ("changed", ["leave"])
+
+    shutil.copy(aaa / "part-00000.json.gz", aaa / "part-00002.json.gz")
+    assert (status(tmp_path)["state"], status(tmp_path)["changed_inputs"]) == ("stale", ["aaa"])
+    aggregate()
+    send("--resend")
+    (aaa / "part-00002.json.gz").unlink()
+    shutil.rmtree(tmp_path / "project/awg")
+    assert status(tmp_path)["state"] == "done"
+
+
+def test_cmssparks_day_is_done_and_ours_in_its_place_has_changed(spark, tmp_path):
+    small_archive(tmp_path)
+    write_day(output(tmp_path), summary=False)
+    assert (status(tmp_path)["state"], status(tmp_path)["by_cmsspark"]) == ("done", True)
+    invoke("aggregate", "--root", tmp_path, "--date", DAY)
+    assert status(tmp_path)["state"] == "changed"
+
+
+@pytest.mark.parametrize(
+    ("today", "kinds"),
+    [(counts(300, 30), []), (counts(200, 20), ["thin"]), (counts(600, 500), ["uncatalogued"])],
+)
+def test_a_stream_unlike_its_recent_days_is_flagged(tmp_path, today, kinds):
+    for back in range(28, 0, -1):
+        # The last two weeks were thin too, and must not have become the norm.
+        usual = counts(1000, 100) if back > 14 else counts(100, 10)
+        write_day(output(tmp_path, DAY - timedelta(back)), day=DAY - timedelta(back), streams={"aaa": usual})
+    write_day(output(tmp_path), streams={"aaa": today})
+    assert [flag["kind"] for flag in status(tmp_path)["flags"]] == kinds
+
+
+def test_a_dry_run_needs_no_airflow_and_a_real_one_names_what_it_lacks(tmp_path):
+    small_archive(tmp_path)
+    days = ["--root", tmp_path, "--from", DAY, "--to", DAY + timedelta(1), "--dag", "cms_popularity"]
+    assert invoke("backfill", *days, "--dry-run").endswith("1 to run, 1 left\n")
+    assert "airflow.username" in refusal("backfill", *days)
+    (password := tmp_path / "password").write_text("secret\n")
+    config = settings_file(tmp_path, airflow={"url": "http://127.0.0.1:9", "username": "u", "password_file": password})
+    assert "cannot reach Airflow at http://127.0.0.1:9" in refusal("backfill", *days, "--config", config)
