@@ -87,6 +87,7 @@ def test_from_the_calendar_to_a_day_its_download_and_its_run(open_page, logged_i
     expect(frame.locator("img")).to_have_count(0)
     with logged_in.expect_download() as download:
         frame.get_by_role("link", name="Download CSV").click()
+    expect(frame.locator(".busy")).to_have_count(0)
     assert download.value.suggested_filename == f"popularity-{DAY}.csv"
     assert "\n'=1+1," in Path(download.value.path()).read_text()
 

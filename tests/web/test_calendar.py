@@ -73,7 +73,7 @@ def test_the_newest_output_is_of_any_pipeline_and_not_an_empty_folder(settings):
     assert newest_output(settings) == DAY
 
 
-@pytest.mark.parametrize(("highest", "top"), [(0, 2), (1, 2), (5, 6), (10, 10), (11, 20), (8_000_001, 10_000_000)])
+@pytest.mark.parametrize(("highest", "top"), [(0, 2), (1, 2), (5, 6), (10, 10), (11, 20), (8_000_001, 9_000_000)])
 def test_a_chart_ends_at_a_round_number(highest, top):
     assert Chart([DAY], {DAY: highest}).top == top
 

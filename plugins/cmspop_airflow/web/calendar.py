@@ -1,18 +1,16 @@
 """Days by stream. A day's state is `cmspop.status`'s; this only says which stream is the cause of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
 
-from cmspop import storage
-from cmspop.days import parse_day
 from cmspop.errors import CmspopError, describe_error
 from cmspop.monit.credentials import read_destination
 from cmspop.pipelines import DBS_CONDOR, PHEDEX, PIPELINES, POPULARITY
 from cmspop.settings import STREAMS, Settings
 from cmspop.status import DayStatus, day_statuses
-from cmspop.summary import csv_parts
+from cmspop.written_days import written_days
 
 _ROWS = {POPULARITY.name: STREAMS, PHEDEX.name: ("replicas",), DBS_CONDOR.name: ("condor",)}
 
@@ -65,19 +63,5 @@ def _cell(settings: Settings, status: DayStatus, stream: str) -> Cell | None:
 
 
 def newest_output(settings: Settings) -> date | None:
-    newest = (next(_days_with_output(pipeline.folder(settings, date.max)), None) for pipeline in PIPELINES)
+    newest = (next(written_days(settings, pipeline), None) for pipeline in PIPELINES)
     return max(filter(None, newest), default=None)
-
-
-def _days_with_output(any_day_folder: str) -> Iterator[date]:
-    """Newest first."""
-    for year in _numbered(any_day_folder.rsplit("/", 3)[0], 4):
-        for month in _numbered(year.path, 2):
-            for day in _numbered(month.path, 2):
-                if csv_parts(day.path):
-                    yield parse_day(year.name + month.name + day.name)
-
-
-def _numbered(folder: str, digits: int) -> list[storage.Entry]:
-    entries = reversed(storage.list_folder(folder))
-    return [entry for entry in entries if entry.is_folder and entry.name.isdecimal() and len(entry.name) == digits]
