@@ -54,6 +54,20 @@ def test_refusals_name_their_cause(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("content", "cause"),
+    [(None, "RUCIO_CONFIG"), ("[client]\npassword hunter2", "ParsingError"), ("[client]\npassword = %hunter2", "%%")],
+)
+def test_a_faulty_rucio_cfg_is_reported_and_not_quoted(tmp_path, content, cause):
+    if content:
+        (tmp_path / "rucio.cfg").write_text(content)
+    config = configure(tmp_path, rucio={"scope": "test", "rse": "DISK"})
+    environment = {"RUCIO_CONFIG": str(tmp_path / "rucio.cfg")}
+    message = refusal("outputs", "list", "--workflow", 1, "--config", config, env=environment)
+    assert cause in message
+    assert "hunter2" not in message
+
+
+@pytest.mark.parametrize(
     ("options", "purpose"),
     [
         (["--output-pattern", "*:https://127.0.0.1:1/data"], "WebDAV"),

@@ -97,6 +97,8 @@ def test_datasets_carry_their_files_metadata_and_rule(grid):
     }
     assert_stored_once(grid.files, [*numbered(4), "a.log"])
 
+    assert [one.files for one in outputs.list_datasets(settings, workflow=7, destinations=["NAME"])] == [2, 2, 0]
+
     metadata = grid.client.get_metadata(grid.scope, "NAME-w7s1p2n0002", plugin="JSON")
     assert metadata.items() >= {"workflow": 7, "stage": 1, "pattern": 2, "number": 2}.items()
     (rule,) = grid.client.list_did_rules(grid.scope, "NAME-w7s1p2n0002")
@@ -208,7 +210,6 @@ def test_mistaken_settings_are_named(grid):
     assert "NO_SUCH" in refusal(*grid.command(rse="NO_SUCH"))
     assert "scope nosuch" in refusal(*grid.command(scope="nosuch"))
     assert "RSE Expression" in refusal(*grid.command(rule={"rse_expression": "tier=9"}))
-    assert "RUCIO_CONFIG" in refusal(*grid.command(), env={"RUCIO_CONFIG": str(grid.scratch / "none.cfg")})
     assert grid.contents() == {}
 
 

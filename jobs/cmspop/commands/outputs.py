@@ -76,7 +76,7 @@ def finish(settings: Settings, **options: Any) -> None:
     "--destination",
     "destinations",
     multiple=True,
-    metavar="URL",
+    metavar="URL|NAME",
     help="Look only here, without the ledger. Repeatable.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -11,7 +11,7 @@ from sqlalchemy import URL
 from cmspop.errors import CmspopError, DataError
 from cmspop.outputs.ledger import Ledger, is_absent, open_ledger, parse_url
 from cmspop.outputs.model import Dataset, LocalFile, Place, Series, StoredFile
-from cmspop.outputs.patterns import default_storage, normal_url, own_folder, parse_pattern
+from cmspop.outputs.patterns import default_storage, own_folder, parse_destination, parse_pattern
 from cmspop.outputs.stores import open_store
 from cmspop.progress import step
 from cmspop.settings import Settings
@@ -127,7 +127,8 @@ def list_datasets(
 ) -> list[Dataset]:
     """What the storage holds. The ledger only tells where to look, and is not needed if `destinations` do that."""
     _check_number("workflow", workflow, least=0)
-    storages = [normal_url(destination) for destination in destinations]
+    wanted = [parse_destination(settings, destination) for destination in destinations]
+    storages = [storage for storage, _ in wanted]
     if not storages:
         storages.append(default_storage(settings))
         if not is_absent(url := ledger_url(settings, ledger)):
@@ -137,6 +138,8 @@ def list_datasets(
     for storage in dict.fromkeys(storages):
         with open_store(settings.outputs, storage) as store:
             found += [dataset for dataset in store.datasets(workflow) if stage in (None, dataset.series.stage)]
+    if wanted:
+        found = [dataset for dataset in found if (dataset.series.storage, dataset.series.prefix) in wanted]
     return sorted(found, key=_in_order)
 
 

@@ -1,6 +1,5 @@
 """Numbered Rucio datasets, `[NAME-]wXsYpZnNNNN`, and their twins in MetaCat."""
 
-import configparser
 import logging
 import re
 import zlib
@@ -14,7 +13,6 @@ import tenacity
 from rucio.client import Client
 from rucio.common import exception
 from rucio.common.checksum import adler32, md5
-from rucio.common.config import config_get
 
 from cmspop.errors import CmspopError, DataError
 from cmspop.outputs.metacat import MetaCat
@@ -65,16 +63,10 @@ def _explained(server: str) -> Iterator[None]:
 
 
 @contextmanager
-def open_rucio(scope: str, settings: RucioSettings) -> Iterator["RucioStore"]:
-    try:
-        server = f"Rucio at {config_get('client', 'rucio_host')}"
-    except (exception.RucioException, configparser.Error) as error:
-        # Only the kind of error, as the parser quotes lines, and one of them is the password.
-        cause = type(error).__name__
-        raise CmspopError(f"found no usable rucio.cfg ({cause}): name one in $RUCIO_CONFIG") from None
+def open_rucio(url: str, scope: str, settings: RucioSettings) -> Iterator["RucioStore"]:
     quiet = logging.Logger("rucio")  # The client logs each request's headers, and so the password.
     quiet.disabled = True
-    with _explained(server), ExitStack() as cleanup:
+    with _explained(f"Rucio at {url}"), ExitStack() as cleanup:
         yield RucioStore(Client(timeout=_TIMEOUT_SECONDS, logger=quiet), scope, settings, cleanup)
 
 
