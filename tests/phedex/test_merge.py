@@ -132,6 +132,7 @@ GOOD = f"20170103,{SITE},{DATASET},10,{BORN},42\n"
         (GOOD.replace("20170103", "20170104"), "date is 20170104"),
         (GOOD.replace(str(BORN), "20161301"), "replica date is 20161301"),
         (GOOD.replace(SITE, ""), "site is missing"),
+        (GOOD.replace(SITE, f" {SITE}"), "spaces around"),
         (GOOD.replace(SITE, f'"{SITE}') + GOOD.replace(SITE, f'{SITE}"'), "control character"),
         (GOOD + "\0" * 50 + "\n" + GOOD, "\\x00"),
     ],
@@ -180,6 +181,14 @@ def test_other_ways_of_saving_give_the_same_answer(tmp_path, resave):
     part = write_local(folder, DAYS[0], [row(10), row(5, "")])
     part.write_bytes(resave(part.read_text()).encode())
     assert merge(folder) == merge(folder) == [(*KEY, 42, 20170101, 20170101, 15, 15, 1)]
+
+
+def test_large_parts_and_quoted_names(tmp_path):
+    rows = [(SITE, f"/Process{n}{DATASET}", n, BORN, "") for n in range(20_000)]
+    for day in DAYS[:2]:
+        write_local(tmp_path / "[a]*", day, [*rows, (SITE, '"/a,b"', 1, BORN, 7)])
+    expected = expected_merge({day: [*rows, (SITE, "/a,b", 1, BORN, 7)] for day in DAYS[:2]})
+    assert merge(tmp_path / "[a]*") == expected
 
 
 def test_merges_at_the_same_time_take_turns(tmp_path):

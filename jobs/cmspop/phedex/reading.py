@@ -4,6 +4,7 @@ Each distinct replica gets a number, so that a day shrinks to two arrays of inte
 is slower at it, and rounds a size such as a spreadsheet's `1.23E+12` instead of refusing it.
 """
 
+import codecs
 import mmap
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -26,10 +27,11 @@ _COLUMNS = pl.Schema(
 )
 _KEY = ["site", "dataset", "rdate", "gid"]
 _LAYOUT = "date,site,dataset,size,replica_date,groupid"
-_BATCH_BYTES_PER_REPLICA = 4000
+_BATCH_BYTES_PER_REPLICA = 2000
 _MOST_BATCH_BYTES = 1_000_000_000
 _LARGEST_DAY_BYTES = 2**62
 _CPU_CACHE_BYTES = 2**19
+_SMALL_PART_BYTES = 500_000
 
 _Batch = list[tuple[date, str]]
 
@@ -82,16 +84,20 @@ class Reader:
             commas = counting.result()
         rows = pl.concat([known, self._number(unseen).select(known.columns)])
         # Polars fills a short line up with nulls, which would pass for a replica with no group.
-        if commas != (len(_COLUMNS) - 1) * len(rows):
+        surplus = commas - (len(_COLUMNS) - 1) * len(rows)
+        if surplus and surplus != self._commas_in_names().gather(rows["id"]).sum():
             raise _FaultError(f"a line does not have the six fields {_LAYOUT}")
         by_stamp = rows.partition_by("day", as_dict=True, maintain_order=False)
         return {day: _checked(day, by_stamp.get((_stamp(day),), rows.clear())) for day in dict(batch)}
+
+    def _commas_in_names(self) -> pl.Series:
+        return (self.replicas["site"] + self.replicas["dataset"]).str.count_matches(",")
 
     def _parse(self, batch: _Batch) -> list[pl.DataFrame]:
         """The rows of known replicas, with ids in place of names, and the other rows in full."""
         scans = [
             pl.scan_csv(
-                [path for _, path in parts],
+                _source([Path(path) for _, path in parts]),
                 has_header=False,
                 schema=_COLUMNS,
                 null_values=["", "null"],
@@ -116,8 +122,8 @@ class Reader:
         added = unseen.select(_KEY).unique(maintain_order=True)
         added = added.with_row_index("id", len(self.replicas)).cast({"id": pl.Int32})
         for name in ("site", "dataset"):
-            if added[name].str.contains(r"\p{Cc}").fill_null(True).any():
-                raise _FaultError(f"a row's {name} is missing or holds a control character")
+            if added[name].str.contains(r"\p{Cc}|^\s|\s$").fill_null(True).any():
+                raise _FaultError(f"a row's {name} is missing, has spaces around it or holds a control character")
         for rdate in added["rdate"].unique():
             try:
                 date.fromisoformat(str(rdate))
@@ -130,6 +136,13 @@ class Reader:
 
 def _stamp(day: date) -> int:
     return int(f"{day:%Y%m%d}")
+
+
+def _source(paths: list[Path]) -> list[Path] | bytes:
+    """CMSSpark cut a day into 200 small parts, which parse much faster when joined."""
+    if sum(path.stat().st_size for path in paths) > len(paths) * _SMALL_PART_BYTES:
+        return paths
+    return b"".join(path.read_bytes().removeprefix(codecs.BOM_UTF8) for path in paths)
 
 
 def _count_commas(path: str) -> int:
