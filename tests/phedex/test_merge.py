@@ -191,6 +191,14 @@ def test_large_parts_and_quoted_names(tmp_path):
     assert merge(tmp_path / "[a]*") == expected
 
 
+def test_a_read_only_folder_is_merged_without_a_cache(tmp_path, monkeypatch):
+    write_local(tmp_path / "days", DAYS[0], [row(10)])
+    monkeypatch.setattr(os, "access", lambda path, mode: path != tmp_path / "days")  # Permissions do not bind root.
+    merge_days(tmp_path / "days", DAYS, tmp_path / "merged.csv")
+    assert read_merged(tmp_path / "merged.csv") == [(*KEY, 42, 20170101, 20170101, 10, 10, 1)]
+    assert [path.name for path in (tmp_path / "days").iterdir()] == ["20170101"]
+
+
 def test_merges_at_the_same_time_take_turns(tmp_path):
     world = {day: [(f"T2_{n}", DATASET, n, BORN, 1)] for n, day in enumerate(DAYS)}
     for day, rows in world.items():
