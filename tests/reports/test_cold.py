@@ -123,7 +123,7 @@ def test_a_day_that_is_run_again_is_read_again(outputs):
     assert names(outputs) == ["/B/P/AOD"]
 
 
-@pytest.mark.parametrize("kept_bytes", [0, 130])
+@pytest.mark.parametrize("kept_bytes", [0, 8, 24])
 def test_a_cut_cache_is_made_again(outputs, kept_bytes):
     outputs.replicas(END, [copy("/A/P/AOD", 1), copy("/B/P/AOD", 1)])
     outputs.jobs(END, [("/B/P/AOD", 1)])

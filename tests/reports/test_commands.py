@@ -35,10 +35,18 @@ def root(outputs):
     return outputs.root
 
 
-def test_scrutiny_writes_its_files_and_spares_others(root):
+def on_hadoop(root, /, **settings):
+    """A settings file in which viewfs://test/cms is the root's folder."""
+    mount = {"spark.hadoop.fs.viewfs.mounttable.test.link./cms": f"file://{root}/cms"}
+    (config := root / "settings.json").write_text(json.dumps({"spark_conf": mount, **settings}))
+    return config
+
+
+def test_scrutiny_reads_from_hadoop_and_spares_other_files(root):
+    config = on_hadoop(root, root=str(root), phedex_output_dir="viewfs://test/cms/phedex")
     (out := root / "plots").mkdir()
     (out / "talk.txt").write_text("mine")
-    said = cmspop("scrutiny", "--root", root, "--date", END, "--months", "3, 12", "--fout", out).stdout
+    said = cmspop("scrutiny", "--config", config, "--date", END, "--months", "3, 12", "--fout", out).stdout
     assert "Days with no replica summary: 91 of 92 (3 months), 365 of 366 (12 months)" in said
     header, *rows = (out / "scrutiny.csv").read_text().splitlines()
     assert (header, len(rows)) == ("months,bin,bytes", 34)
@@ -72,9 +80,7 @@ def test_cold_prints_the_list_or_refuses_and_writes_nothing(root):
 
 
 def test_explain_on_a_hadoop_file_system(root):
-    mount = {"spark.hadoop.fs.viewfs.mounttable.test.link./cms": f"file://{root}/cms"}
-    settings = {"root": "viewfs://test/", "spark_conf": mount, "reports": {"cache_dir": f"{root}/c", "history_days": 9}}
-    (config := root / "settings.json").write_text(json.dumps(settings))
+    config = on_hadoop(root, root="viewfs://test/", reports={"cache_dir": f"{root}/cache", "history_days": 9})
     said = cmspop("explain", OLD, "--days", 3, "--config", config).stdout
     assert said.startswith("Cold: on disk since 2015-01-01")
     assert "Complete copy on tape: yes" in said

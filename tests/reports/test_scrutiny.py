@@ -112,10 +112,9 @@ def test_missing_days_are_not_empty_disks_and_the_plot_says_so(outputs):
     figure = make_figure(summary, "linear")
     said = " ".join(" ".join(text.get_text().split()) for text in figure.texts)
     assert (
-        "no replica summary: 3 of 31 (1 month); means are over the other days. They are 2017-01-29 to 2017-01-31"
-        in said
+        "no replica summary: 3 of 31 (1 month); means are over the other days. Dates: 2017-01-29 to 2017-01-31" in said
     )
-    assert "no job records: 1 of 31 (1 month); their reads are not counted. They are 2017-02-03" in said
+    assert "no job records: 1 of 31 (1 month); their reads are not counted. Dates: 2017-02-03" in said
     assert "thin or stale job records: 1 of 31" in said
     assert "Days written by CMSSpark, of replicas / of jobs: 27 / 20" in said
     [axes] = figure.axes

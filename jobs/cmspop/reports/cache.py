@@ -24,12 +24,12 @@ class Cache:
         if chosen and not storage.is_local(chosen):
             raise CmspopError(f"the setting `reports.cache_dir` must be on local disk, not {chosen}")
         home = storage.local_path(chosen).expanduser().absolute() if chosen else local_folder(settings) / ".reports"
-        self._folder = home / f"v{FORMAT_VERSION}"
+        self.folder = home / f"v{FORMAT_VERSION}"
 
     def get(self, slot: str, listing: list[storage.Entry], make: Callable[[], bytes], load: Callable[[Path], T]) -> T:
-        """A slot holds one entry. `load` raises `ValueError` or `EOFError` on a damaged one, which is made again."""
-        path = self._folder / slot / xxh3_128_hexdigest(repr(listing).encode())
-        with suppress(FileNotFoundError, NotADirectoryError, ValueError, EOFError):
+        """A slot holds one entry. `load` raises `ValueError` on a damaged one, which is made again."""
+        path = self.folder / slot / xxh3_128_hexdigest(repr(listing).encode())
+        with suppress(FileNotFoundError, NotADirectoryError, ValueError):
             return load(path)
         content = make()
         try:
@@ -38,6 +38,6 @@ class Cache:
             storage.write_bytes(str(path), content)
         except OSError as error:
             raise CmspopError(
-                f"cannot write in {self._folder}: {error.strerror}. Name another folder in `reports.cache_dir`"
+                f"cannot write in {self.folder}: {error.strerror}. Name another folder in `reports.cache_dir`"
             ) from None
         return load(path)

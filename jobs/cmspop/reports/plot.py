@@ -30,7 +30,7 @@ def write_notes(summary: ScrutinySummary) -> list[str]:
 
     def days_note(what: str, days: Callable[[Window], list[date]], effect: str) -> list[str]:
         counts = each(lambda window: f"{len(days(window))} of {window.days}")
-        return [f"{what}: {counts}; {effect}. They are {_listed(days(longest))}."] if days(longest) else []
+        return [f"{what}: {counts}; {effect}. Dates: {_listed(days(longest))}."] if days(longest) else []
 
     missing = [
         *days_note("Days with no replica summary", lambda w: w.missing_replica_days, "means are over the other days"),
@@ -106,7 +106,7 @@ def _draw_bars(axes: Axes, summary: ScrutinySummary, unit_bytes: int, scale: str
     axes.set(xlabel="Number of accesses in the window", xlim=(-0.7, len(BINS) - 0.3), axisbelow=True)
     axes.yaxis.set_major_formatter("{x:g}")
     axes.grid(axis="y", color="#e3e3e3")
-    axes.margins(y=0.04 + 0.07 * len(summary.windows))  # Room for the legend above the tallest bar.
+    axes.margins(y=0.05 + 0.08 * len(summary.windows))  # Room for the legend above the tallest bar.
     axes.legend(loc="upper right", frameon=True, edgecolor="none", framealpha=1)
 
 

@@ -1,21 +1,26 @@
 """The numbers behind the review board's plot: mean bytes on disk, by how many times over their events were read."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 from dateutil.relativedelta import relativedelta
+from xxhash import xxh3_64_hexdigest
 
 from cmspop import storage
 from cmspop.days import ONE_DAY, days_between
 from cmspop.errors import CmspopError, NotReadyError
 from cmspop.phedex.fetch import fetch_days
 from cmspop.phedex.merge import _fold_groups
+from cmspop.phedex.parts import local_day
 from cmspop.phedex.summaries import Summaries, open_summaries
 from cmspop.phedex.yearly import local_folder
 from cmspop.pipelines import DBS_CONDOR, PHEDEX
+from cmspop.reports.cache import Cache
 from cmspop.reports.copies import IS_DISK
 from cmspop.reports.daily_reads import EVENTS, PER_EVENT, PILEUP, is_ours
 from cmspop.reports.history import reads_of
@@ -51,16 +56,30 @@ def scrutinise(
     `read_dbs` gives dataset, events and created. It is slow, so it is called last, when nothing else can fail.
     """
     longest = window_days(day, max(months))
-    fetched = fetch_days(PHEDEX.output(settings), longest, local_folder(settings))
     statuses = day_statuses(settings, DBS_CONDOR, longest, sending=False)
     doubtful = {each.day for each in statuses if each.state == "stale" or any(f.kind == "thin" for f in each.flags)}
-    with open_summaries(local_folder(settings), fetched.copied + fetched.unchanged) as summaries:
+    with open_summaries(*_on_local_disk(settings, longest)) as summaries:
         uses = [_measure(settings, summaries, day, n, tiers, groups, doubtful) for n in sorted(set(months))]
     if uses[-1].datasets.is_empty():
         raise CmspopError(f"nothing on T1 or T2 disk from {longest[0]} to {day} passes --tier and --group")
     catalogue = read_dbs()
     table = pl.concat(_sort_into_bins(use, catalogue) for use in uses)
     return ScrutinySummary(day=day, windows=[use.window for use in uses], tiers=[*tiers], groups=[*groups]), table
+
+
+def _on_local_disk(settings: Settings, days: list[date]) -> tuple[Path, list[date]]:
+    """A folder in the yearly merge's layout, and the days to look for in it."""
+    source = PHEDEX.output(settings)
+    if not storage.is_local(source):
+        fetched = fetch_days(source, days, local_folder(settings))
+        return local_folder(settings), fetched.copied + fetched.unchanged
+    # Copying a year takes longer than parsing it.
+    links = Cache(settings).folder / "replicas" / xxh3_64_hexdigest(source.encode())
+    links.mkdir(parents=True, exist_ok=True)
+    for day in days:
+        with suppress(FileExistsError):
+            local_day(links, day).symlink_to(PHEDEX.folder(settings, day))
+    return links, days
 
 
 def _measure(

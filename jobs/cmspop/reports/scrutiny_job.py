@@ -44,9 +44,7 @@ def publish_scrutiny(settings: Settings, day: date) -> None:
 
 def scan_dbs(settings: Settings, dump: Inputs) -> "pl.DataFrame":
     from cmspop.sources import dbs
-    from cmspop.spark.session import fit_partitions, spark_session
-    from cmspop.spark.tables import to_driver
+    from cmspop.spark.session import spark_session
 
-    with spark_session(settings, "scrutiny") as spark, progress.step("Counting each dataset's events in DBS"):
-        fit_partitions(spark, {"DATASETS": dump["DATASETS"]})  # The files are summed before they are shuffled.
-        return to_driver(dbs.events_and_creation(spark, dump))
+    with spark_session(settings, "scrutiny", [dump]) as spark, progress.step("Counting each dataset's events in DBS"):
+        return dbs.events_and_creation(spark, dump).collect()
