@@ -12,5 +12,4 @@ RUN pip install --no-cache-dir --constraint constraints.txt '.[outputs,tasks]' a
     && install --directory --owner cmspop --mode 700 /data
 
 USER cmspop
-RUN python -m cmspop.spark.class_archive
 ENTRYPOINT ["/opt/cmspop/deploy/start.sh"]

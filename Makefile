@@ -10,7 +10,6 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --constraint constraints.txt --editable '.[dev,outputs,tasks]'
-	$(BIN)/python -m cmspop.spark.class_archive
 	touch $@
 
 demo: install

@@ -1,5 +1,4 @@
 # The demo archive on Airflow, PostgreSQL, a Spark cluster and ActiveMQ:  make .env && docker compose up --build
-name: cmspop
 
 x-health: &health
   interval: 10s

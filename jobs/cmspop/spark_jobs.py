@@ -1,20 +1,42 @@
-"""Each daily pipeline's Spark job. Importing this imports PySpark, which takes a second."""
+"""Running a daily pipeline's Spark job over days, where one day's failure does not stop the rest."""
 
 from collections.abc import Iterator, Mapping
 from datetime import date
+from functools import partial
 
+from cmspop import progress
 from cmspop.archive.folders import Inputs
 from cmspop.condor import job as condor_job
+from cmspop.errors import CmspopError
+from cmspop.failures import forget_failure, noting_failure
 from cmspop.phedex import daily as phedex_job
-from cmspop.pipelines import PHEDEX, POPULARITY, Pipeline
+from cmspop.pipelines import DBS_CONDOR, PHEDEX, POPULARITY, Pipeline
 from cmspop.popularity import job as popularity_job
 from cmspop.settings import Settings
-from cmspop.spark.daily import Outcome
+from cmspop.spark.session import spark_errors, spark_session
+from cmspop.summary import Summary
 
 
 def run_job(
     pipeline: Pipeline, settings: Settings, days: Mapping[date, Inputs], force: bool = False
-) -> Iterator[Outcome]:
-    if pipeline is POPULARITY:
-        return popularity_job.run(settings, days, force)
-    return phedex_job.run(settings, days) if pipeline is PHEDEX else condor_job.run(settings, days)
+) -> Iterator[tuple[date, Summary | CmspopError]]:
+    make_day = {
+        POPULARITY: partial(popularity_job.make_day, force=force),
+        PHEDEX: partial(phedex_job.make_day),
+        DBS_CONDOR: partial(condor_job.make_day),
+    }[pipeline]
+    with spark_session(settings, pipeline.name, days.values()) as spark:
+        for number, (day, inputs) in enumerate(days.items(), 1):
+            folder = pipeline.folder(settings, day)
+            try:
+                with (
+                    progress.step(f"Counting {day} (day {number} of {len(days)})"),
+                    noting_failure(folder, inputs),
+                    spark_errors(),
+                ):
+                    summary = make_day(spark, settings, day, inputs)
+            except CmspopError as error:
+                yield day, error
+            else:
+                forget_failure(folder)
+                yield day, summary

@@ -51,5 +51,5 @@ def run_day(context: Context) -> date:
         except CmspopError as error:
             raise AirflowFailException(f"The parameter `day`: {error}") from None
     if logical_date := context.get("logical_date"):
-        return logical_date.astimezone(UTC).date()
+        return date.fromordinal(logical_date.astimezone(UTC).toordinal())  # A plain date, not Pendulum's.
     raise AirflowFailException("This run has no day: trigger it with a logical date or the parameter `day`")

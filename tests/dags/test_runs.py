@@ -65,7 +65,7 @@ def test_damage_fails_its_task_at_once_and_the_others_keep_no_identity(tmp_path)
     assert run.log.count("Spark-Submit cmd") == 2
     assert f"{part} is truncated" in run.log
 
-    kept = pl.read_parquet(f"{tmp_path}/cms/cms-popularity/agg/_work/*/aaa/rows/*.parquet")
+    kept = pl.read_parquet(f"{tmp_path}/cms/cms-popularity/agg/_work/*/aaa/*.parquet")
     assert kept["records"].sum() == 2
     assert "alogin" not in kept.write_csv()
 

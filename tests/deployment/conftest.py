@@ -1,21 +1,18 @@
-import json
 import subprocess
 from pathlib import Path
 
 import pytest
-
-from tests.servers.process import INSTALLED
+import yaml
 
 PROJECT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="session")
-def compose(tmp_path_factory):
+def compose():
     """Runs `docker-compose config` with the given file of secrets."""
-    program = next(INSTALLED.glob("compose/**/docker-compose"))
 
     def config(secrets):
-        command = [program, "--env-file", secrets, "config", "--format", "json"]
+        command = ["/usr/bin/docker-compose", "--env-file", secrets, "config"]
         return subprocess.run(command, cwd=PROJECT, capture_output=True, text=True)
 
     return config
@@ -28,4 +25,4 @@ def services(compose, tmp_path_factory):
     subprocess.run(["make", "--file", PROJECT / "Makefile", ".env"], cwd=folder, check=True, capture_output=True)
     done = compose(folder / ".env")
     assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)["services"]
+    return yaml.safe_load(done.stdout)["services"]

@@ -60,7 +60,7 @@ class Cluster:
         return os.environ | self.services[service].get("environment", {}) | self.local
 
     def start(self, service, *arguments, port=None, ui_port=0):
-        command = [START, *self.services[service]["command"], *arguments]
+        command = [START, self.services[service]["command"], *arguments]
         environment = self.environment(service) | {"SPARK_UI_PORT": str(ui_port)}
         return running(command, self.data / f"{service}.log", lambda: not port or is_listening(port), env=environment)
 
@@ -96,7 +96,7 @@ def write_archive(cluster):
 
     settings = json.loads(cluster.config.read_text()) | {"root": str(writer.root)}
     settings["airflow"] |= cluster.notifier | {"first_day": str(FIRST), "poke_seconds": 20, "overdue_hours": 0.01}
-    settings["spark_conf"] |= {"spark.ui.enabled": False, "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1"}
+    settings["spark_conf"] = {"spark.ui.enabled": False, "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1"}
     cluster.config.write_text(json.dumps(settings))
     return rows, late
 

@@ -51,8 +51,8 @@ def test_no_date_means_the_newest_day_that_all_streams_have(spark, tmp_path):
 def test_a_range_goes_on_past_a_bad_day_and_reads_the_dump_once(spark, tmp_path):
     from cmspop.archive.finder import Finder
     from cmspop.pipelines import POPULARITY
-    from cmspop.popularity.job import run
     from cmspop.settings import Settings
+    from cmspop.spark_jobs import run_job
 
     for reads, day in enumerate([DAY, NEXT, THIRD], 1):
         writer = small_archive(tmp_path, day, reads)
@@ -66,7 +66,9 @@ def test_a_range_goes_on_past_a_bad_day_and_reads_the_dump_once(spark, tmp_path)
     assert read_rows(output(tmp_path, THIRD))["eos", "T2_XX_New", MUON.name] == (3, 1, -1)
 
     settings = Settings(root=str(tmp_path))
-    days = run(settings, {day: Finder(settings).find(POPULARITY.needs(settings, day), day) for day in (DAY, THIRD)})
+    days = run_job(
+        POPULARITY, settings, {day: Finder(settings).find(POPULARITY.needs(settings, day), day) for day in (DAY, THIRD)}
+    )
     next(days)
     shutil.rmtree(writer.sqoop_folder("CMS_DBS3_PROD_GLOBAL"))
     assert [summary.rows for _, summary in days] == [4]
@@ -108,7 +110,6 @@ def test_on_two_executors_through_hdfs_in_another_time_zone(tmp_path):
     settings = hdfs_settings(tmp_path / "data")
     settings["spark_conf"] |= {
         "spark.ui.enabled": False,
-        "spark.sql.shuffle.partitions": 5,
         "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
     }
     config = settings_file(tmp_path, **settings, master="local-cluster[2,1,1024]")

@@ -21,7 +21,8 @@ _CONFIGURATION = """<beans xmlns="http://www.springframework.org/schema/beans"
   xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:schemaLocation="http://www.springframework.org/schema/beans
   http://www.springframework.org/schema/beans/spring-beans-2.0.xsd
   http://activemq.apache.org/schema/core http://activemq.apache.org/schema/core/activemq-core.xsd">
-<broker xmlns="http://activemq.apache.org/schema/core" useJmx="false" advisorySupport="false" dataDirectory="{base}/data">
+<broker xmlns="http://activemq.apache.org/schema/core" useJmx="false" advisorySupport="false"
+  dataDirectory="{base}/data">
   <plugins>
     {plugin}
     <authorizationPlugin><map><authorizationMap><authorizationEntries>

@@ -1,4 +1,7 @@
 #!/usr/bin/env bash
-# conda-forge's docker-compose, which checks docker-compose.yaml without a Docker engine.
+# Debian's docker-compose, which checks docker-compose.yaml without a Docker engine.
 set -euo pipefail
-[ -n "$(find .servers/compose -name docker-compose 2>/dev/null)" ] || micromamba create -q -y -p "$PWD/.servers/compose" -c conda-forge docker-compose
+[ -x /usr/bin/docker-compose ] && exit
+sudo=$([ "$(id -u)" = 0 ] || echo sudo)
+$sudo apt-get update -qq
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends docker-compose

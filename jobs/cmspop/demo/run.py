@@ -1,7 +1,6 @@
 """Setting the demo up in a folder, and running every DAG on it."""
 
 import json
-import os
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -67,8 +66,6 @@ def _make_empty(folder: Path) -> None:
 
 
 def run_dags(demo: Demo) -> None:
-    # Jobs this small end before Java's optimising compiler pays off.
-    os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1"
     count_history(demo.settings, demo.days[:-1])
     with progress.step("Setting up Airflow"):
         demo.airflow.create()

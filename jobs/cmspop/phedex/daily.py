@@ -1,11 +1,8 @@
 """The day's replica summary: bytes on disk by node, dataset, creation day and group."""
 
-from collections.abc import Iterator, Mapping
 from datetime import date
 
 import polars as pl
-from pyspark.sql import DataFrame, Window
-from pyspark.sql import functions as F
 
 from cmspop import stored
 from cmspop.archive.folders import Inputs
@@ -15,54 +12,34 @@ from cmspop.pipelines import PHEDEX
 from cmspop.publishing import publish
 from cmspop.settings import Settings
 from cmspop.sources import replicas
-from cmspop.spark.daily import Outcome, each_day
-from cmspop.spark.scan import KEY
-from cmspop.spark.session import spark_session
-from cmspop.spark.shared_dumps import SharedDumps
-from cmspop.spark.tables import to_driver, write_csv, write_side_table
+from cmspop.spark.context import Spark
+from cmspop.spark.output import in_one_task, write_csv, write_parquet
 from cmspop.summary import SUMMARY, Summary
 
 
-def sum_copies(copies: DataFrame) -> DataFrame:
-    """dataset, node, created, group_id, on_disk, bytes, taped: whether all in the row has a whole copy on tape."""
-    return (
-        copies.withColumn("taped", F.max("whole_on_tape").over(Window.partitionBy(*KEY)))
-        .groupBy("dataset", "node", "created", "group_id", "on_disk")
-        .agg(F.sum("bytes").alias("bytes"), F.min("taped").alias("taped"))
-    )
+def disk_table(volumes: pl.DataFrame, day: date) -> pl.DataFrame:
+    row = ["node", "dataset", "created", "group_id"]
+    sums = volumes.filter("on_disk").group_by(row).agg(pl.col("bytes").sum()).sort(row)
+    created = pl.col("created").dt.strftime("%Y%m%d")
+    return sums.select(pl.lit(f"{day:%Y%m%d}"), "node", "dataset", "bytes", created, "group_id")
 
 
-def disk_table(sums: DataFrame, day: date) -> DataFrame:
-    order = ["node", "dataset", "created", "group_id"]
-    ordered = sums.where("on_disk").repartition(1).sortWithinPartitions(*order)
-    created = F.date_format(F.date_from_unix_date("created"), "yyyyMMdd")
-    return ordered.select(F.lit(f"{day:%Y%m%d}"), "node", "dataset", F.coalesce("bytes", F.lit(0)), created, "group_id")
+def whole_on_tape(volumes: pl.DataFrame) -> pl.DataFrame:
+    datasets = volumes.group_by("dataset").agg(pl.col("taped").all(), pl.col("on_disk").any())
+    return datasets.filter("taped", "on_disk").select("dataset").sort("dataset")
 
 
-def run(settings: Settings, days: Mapping[date, Inputs]) -> Iterator[Outcome]:
-    with spark_session(settings, "phedex") as spark, SharedDumps(days.values()) as dumps:
-
-        def summarise(day: date, inputs: Inputs) -> Summary:
-            sums = sum_copies(replicas.copies(spark, inputs, dumps)).persist()
-            try:
-                return _publish(settings, day, inputs, sums)
-            finally:
-                sums.unpersist()
-
-        yield from each_day(spark, settings, PHEDEX, days, summarise)
-
-
-def _publish(settings: Settings, day: date, inputs: Inputs, sums: DataFrame) -> Summary:
-    by_dataset = sums.groupBy("dataset").agg(F.min("taped").alias("taped"), F.max("on_disk").alias("on_disk"))
-    on_disk = to_driver(by_dataset).filter("on_disk")
-    if on_disk.is_empty():
-        raise DataError(f"{inputs['replicas'].folder} holds no replica of a known dataset on disk")
-    if on_disk["dataset"].has_nulls():
-        source = inputs.get("DATASETS", inputs["replicas"])
-        raise DataError(f"{source.folder} is damaged: it has no name for a dataset that is on disk")
+def make_day(spark: Spark, settings: Settings, day: date, inputs: Inputs) -> Summary:
+    snapshot = inputs["replicas"].folder
     with publish(PHEDEX.folder(settings, day)) as draft:
-        rows, digest = write_csv(disk_table(sums, day), draft, header=False)
-        write_side_table(on_disk.filter(pl.col("taped")).select("dataset").sort("dataset"), f"{draft}/{ON_TAPE}")
+
+        def write(volumes: pl.DataFrame) -> tuple[int, str]:
+            if not volumes["on_disk"].any():
+                raise DataError(f"{snapshot} holds no replica of a known dataset on disk")
+            write_parquet(whole_on_tape(volumes), f"{draft}/{ON_TAPE}")
+            return write_csv(disk_table(volumes, day), draft, header=False)
+
+        rows, digest = in_one_task(write, replicas.volumes(spark, inputs).gathered())
         summary = Summary(day=day, inst=settings.inst, streams={}, inputs=inputs, rows=rows, digest=digest)
         stored.save(f"{draft}/{SUMMARY}", summary)
     return summary

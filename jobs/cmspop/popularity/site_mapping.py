@@ -1,111 +1,114 @@
-"""From files to datasets and sites: the join with the catalogues, and the accounting that checks it."""
+"""From files to datasets and sites: the joins with the catalogues, and the accounting that checks them."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial
 
 import polars as pl
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from cmspop.archive.folders import Inputs
 from cmspop.errors import DataError
-from cmspop.popularity.catalogue import Catalogue
-from cmspop.sources.values import AREAS, UNKNOWN
-from cmspop.spark.scan import KEY
-from cmspop.spark.tables import to_driver
+from cmspop.settings import STREAMS
+from cmspop.sources import dbs, replicas, values
+from cmspop.spark.context import Spark
+from cmspop.spark.table import Table, combine
 from cmspop.summary import Counts, account
 
-SCHEMA = "stream string, site string, dataset string, accesses long, users long, cpu long"
+_STREAM = pl.Enum(STREAMS)
+SCHEMA = pl.Schema(
+    {
+        "stream": _STREAM,
+        "site": pl.String,
+        "accesses": pl.Int64,
+        "users": pl.Int64,
+        "cpu": pl.Int64,
+        "dataset": pl.String,
+    }
+)
 _ROW = ["stream", "site", "dataset_id"]
 
 
 @dataclass(frozen=True)
 class MappedDay:
-    rows: DataFrame  # SCHEMA
+    rows: Table  # SCHEMA
     reads: pl.DataFrame  # stream, dataset, accesses: each access once, however many sites hold the file.
     counts: dict[str, Counts]
 
 
-@contextmanager
-def map_sites(streams: Mapping[str, DataFrame], catalogue: Catalogue, inputs: Inputs) -> Iterator[MappedDay]:
-    labelled = [table.withColumn("stream", F.lit(name)) for name, table in streams.items()]
-    matched = match_files(reduce(DataFrame.unionByName, labelled), catalogue.files).persist()
-    try:
-        datasets = F.broadcast(catalogue.datasets)
-        reads, counts = _account(to_driver(tally(matched, datasets)), list(streams), inputs)
-        accesses = matched.where(F.col("dataset_id").isNotNull())
-        if catalogue.holders is not None:
-            accesses = at_holders(accesses, catalogue.holders)
-        rows = count_rows(accesses, matched).join(datasets, "dataset_id", "inner")
-        yield MappedDay(rows.select("stream", "site", "dataset", "accesses", "users", "cpu"), reads, counts)
-    finally:
-        matched.unpersist()
+def map_sites(spark: Spark, streams: Mapping[str, Table], inputs: Inputs) -> MappedDay:
+    names, folders = list(streams), {name: source.folder for name, source in inputs.items()}
+
+    def match(files: pl.DataFrame, *counts: pl.DataFrame) -> pl.DataFrame:
+        return match_files(dict(zip(names, counts, strict=True)), files, folders["FILES"])
+
+    by_file = [table.by("key") for table in streams.values()]
+    matched = combine(match, dbs.files(spark, inputs), *by_file).by("dataset_id")
+    datasets = dbs.datasets(spark, inputs)
+    holdings = [replicas.holdings(spark, inputs)] if "eos" in streams else []
+    sums = combine(partial(tally, folders), matched, datasets).collect()
+    reads = sums.drop_nulls("dataset").select(pl.col("stream").cast(pl.String), "dataset", "accesses")
+    counts = {stream: _account(sums.filter(stream=stream), stream, folders[stream]) for stream in streams}
+    rows = combine(partial(count_rows, folders), matched, datasets, *holdings)
+    return MappedDay(rows, reads.sort("stream", "dataset"), counts)
 
 
-def match_files(counts: DataFrame, files: DataFrame) -> DataFrame:
-    """Each row with its file's dataset and block, null where DBS does not know the file."""
-    # Listing a file twice would count it twice, so `listings` is there to be checked.
-    wanted = files.groupBy(*KEY).agg(
-        F.max("dataset_id").alias("dataset_id"), F.max("block_id").alias("block_id"), F.count("*").alias("listings")
+def match_files(streams: Mapping[str, pl.DataFrame], files: pl.DataFrame, files_folder: str) -> pl.DataFrame:
+    """Each read with its file's dataset and block. The other records, with no dataset, are only counted."""
+    labelled = [once_per_job(rows).with_columns(stream=pl.lit(name, _STREAM)) for name, rows in streams.items()]
+    found = dbs.with_files(pl.concat(labelled, how="diagonal"), files, files_folder).drop("key")
+    is_known = pl.col("dataset_id").is_not_null()
+    area = pl.col("area").replace_strict(dict(enumerate(values.AREAS)), default=None, return_dtype=pl.String)
+    rest = (
+        found.filter(~is_known).group_by("stream", "outcome", "note", "area").agg(pl.col("records", "accesses").sum())
     )
-    return counts.hint("shuffle_hash").join(wanted, KEY, "left").drop(*KEY)
-
-
-def tally(matched: DataFrame, datasets: DataFrame) -> DataFrame:
-    sums = matched.groupBy("stream", "outcome", "note", "area", "dataset_id").agg(
-        F.sum("records").alias("records"), F.sum("accesses").alias("accesses"), F.max("listings").alias("listings")
+    explained = rest.with_columns(
+        pl.col("outcome").fill_null("uncatalogued"), note=pl.coalesce("note", "/store/" + area)
     )
-    return sums.join(datasets, "dataset_id", "left")
+    return pl.concat([found.filter(is_known), explained], how="diagonal").drop("area")
 
 
-def at_holders(accesses: DataFrame, holders: DataFrame) -> DataFrame:
+def once_per_job(counts: pl.DataFrame) -> pl.DataFrame:
+    """Adds `accesses`: the records that are not repeats. JobMonitoring repeats a job's file for each of its blocks."""
+    of_jobs = (
+        counts.drop_nulls("job")
+        .group_by("key", "area", "job")
+        .agg(pl.col("site", "user", "cpu").max(), pl.col("records").sum())
+        .with_columns(accesses=pl.lit(1, pl.Int64))
+    )
+    return pl.concat([counts.filter(pl.col("job").is_null()).with_columns(accesses="records"), of_jobs], how="diagonal")
+
+
+def tally(folders: Mapping[str, str], matched: pl.DataFrame, datasets: pl.DataFrame) -> pl.DataFrame:
+    sums = matched.group_by("stream", "outcome", "note", "dataset_id").agg(pl.col("records", "accesses").sum())
+    return dbs.with_names(sums.with_columns(pl.col("outcome").fill_null("counted")), datasets, folders["DATASETS"])
+
+
+def at_holders(accesses: pl.DataFrame, holdings: pl.DataFrame, blocks_folder: str) -> pl.DataFrame:
     """EOS reports no site, so its access stands once at each site that holds the file's block."""
-    is_eos = F.col("stream") == "eos"
-    held = accesses.where(is_eos).join(holders.hint("shuffle_hash"), "block_id", "left")
-    placed = held.withColumn("site", F.coalesce("holder", F.lit(UNKNOWN))).drop("holder")
-    return accesses.where(~is_eos).unionByName(placed)
+    eos = accesses.filter(stream="eos").drop("site")
+    read = holdings.join(eos, "block_id", "semi")
+    if not (lost := eos.join(read, "block_id", "anti")).is_empty():
+        raise DataError(f"{blocks_folder} is damaged: it lacks block {lost['block_id'][0]}, to which FILES refers")
+    # A site may hold a block on several of its nodes.
+    holders = read.drop_nulls("node").select("block_id", site=values.site_of_node(pl.col("node"))).unique()
+    placed = eos.join(holders, "block_id", "left").with_columns(pl.col("site").fill_null(values.UNKNOWN))
+    return pl.concat([accesses.filter(pl.col("stream") != "eos"), placed], how="diagonal")
 
 
-def count_rows(accesses: DataFrame, matched: DataFrame) -> DataFrame:
+def count_rows(
+    folders: Mapping[str, str], matched: pl.DataFrame, datasets: pl.DataFrame, holdings: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    known = matched.drop_nulls("dataset_id")
     # A job's CPU time goes once to each row that the job falls in, however many of its files do.
-    jobs = matched.where(F.col("cpu").isNotNull() & F.col("dataset_id").isNotNull())
-    cpu = jobs.groupBy(*_ROW, "job").agg(F.max("cpu").alias("cpu")).drop("job")
-    both = accesses.select(*_ROW, "user", "accesses").unionByName(cpu, allowMissingColumns=True)
-    by_user = (
-        both.repartition(*_ROW)
-        .groupBy(*_ROW, "user")
-        .agg(F.sum("accesses").alias("accesses"), F.sum("cpu").alias("cpu"))
-    )
-    return by_user.groupBy(*_ROW).agg(
-        F.sum("accesses").alias("accesses"), F.count("user").alias("users"), F.sum("cpu").alias("cpu")
-    )
+    jobs = known.drop_nulls("cpu").group_by(*_ROW, "job").agg(pl.col("cpu").max())
+    accesses = known.select(*_ROW, "block_id", "user", "accesses")
+    placed = accesses if holdings is None else at_holders(accesses, holdings, folders["BLOCKS"])
+    by_user = placed.group_by(*_ROW, "user").agg(pl.col("accesses").sum())
+    rows = by_user.group_by(_ROW).agg(pl.col("accesses").sum(), users=pl.col("user").count().cast(pl.Int64))
+    with_cpu = rows.join(jobs.group_by(_ROW).agg(pl.col("cpu").sum()), _ROW, "left")
+    return dbs.with_names(with_cpu, datasets, folders["DATASETS"])
 
 
-def _account(sums: pl.DataFrame, streams: list[str], inputs: Inputs) -> tuple[pl.DataFrame, dict[str, Counts]]:
-    known = sums.filter(pl.col("dataset_id").is_not_null())
-    if (known["listings"] > 1).any():
-        raise DataError(f"{inputs['FILES'].folder} is damaged: it lists a file twice")
-    if known["dataset"].has_nulls():
-        lost = known.filter(pl.col("dataset").is_null())["dataset_id"][0]
-        raise DataError(f"{inputs['DATASETS'].folder} is damaged: it lacks dataset {lost}, to which FILES refers")
-    if known.select("stream", "area", "dataset_id").is_duplicated().any():
-        raise DataError(f"{inputs['DATASETS'].folder} is damaged: it lists a dataset twice")
-
-    in_dbs = pl.when(pl.col("dataset_id").is_null()).then(pl.lit("uncatalogued")).otherwise(pl.lit("counted"))
-    area = pl.col("area").replace_strict(dict(enumerate(f"/store/{name}" for name in AREAS)), default=None)
-    fates = (
-        sums.with_columns(pl.col("outcome").fill_null(in_dbs), pl.col("note").fill_null(area))
-        .group_by("stream", "outcome", "note")
-        .agg(pl.col("records", "accesses").sum())
-        .sort("note")
-    )
-    counts = {}
-    for stream in streams:
-        own = fates.filter(stream=stream)
-        repeats = ("duplicate", None, int((own["records"] - own["accesses"]).sum()))
-        counts[stream] = account(
-            stream, inputs[stream].folder, [*own.select("outcome", "note", "accesses").rows(), repeats]
-        )
-    return known.group_by("stream", "dataset").agg(pl.col("accesses").sum()).sort("stream", "dataset"), counts
+def _account(sums: pl.DataFrame, stream: str, folder: str) -> Counts:
+    fates = sums.group_by("outcome", "note").agg(pl.col("accesses").sum()).sort("note").rows()
+    return account(stream, folder, [*fates, ("duplicate", None, int((sums["records"] - sums["accesses"]).sum()))])

@@ -1,7 +1,6 @@
 """The job of `cmspop.popularity.job`, cut into the Spark applications of the DAG."""
 
 import polars as pl
-from pyspark.sql import DataFrame
 
 from cmspop import storage, stored
 from cmspop.archive.finder import Finder
@@ -10,14 +9,14 @@ from cmspop.errors import CmspopError
 from cmspop.failures import forget_failure, noting_failure
 from cmspop.pipelines import POPULARITY, is_stream
 from cmspop.popularity import site_mapping, streams
-from cmspop.popularity.catalogue import read_catalogue
 from cmspop.popularity.export import export
 from cmspop.popularity.layout import READS
 from cmspop.popularity.workspace import Workspace
 from cmspop.publishing import publish, recover
-from cmspop.spark.session import fit_partitions, spark_session
-from cmspop.spark.shared_dumps import SharedDumps
-from cmspop.spark.tables import read_parquet, write_side_table
+from cmspop.spark.context import Spark
+from cmspop.spark.output import load_table, save_table, write_parquet
+from cmspop.spark.session import spark_session
+from cmspop.spark.table import Table
 from cmspop.summary import Counts
 
 _MAPPED = "mapped"
@@ -26,6 +25,7 @@ _MANIFEST = "_manifest.json"
 
 class _Manifest(stored.Stored):
     inputs: Inputs
+    sizes: dict[str, int]  # Of the table's files, so that a lost one is an error.
     counts: dict[str, Counts] = {}
 
 
@@ -38,44 +38,41 @@ def aggregate_stream(work: Workspace, stream: str) -> None:
         publish(f"{work.folder}/{stream}") as draft,
         spark_session(work.settings, stream) as spark,
     ):
-        fit_partitions(spark, inputs)
-        _keep(draft, streams.aggregate_stream(spark, stream, inputs[stream]), _Manifest(inputs))
+        sizes = save_table(streams.aggregate_stream(spark, stream, inputs[stream]), draft)
+        stored.save(f"{draft}/{_MANIFEST}", _Manifest(inputs, sizes))
 
 
 def map_sites(work: Workspace) -> None:
     needs = POPULARITY.needs(work.settings, work.day)
-    names = [need for need in needs if is_stream(need)]
-    inputs = {name: _manifest(work, name).inputs[name] for name in names}
-    inputs |= Finder(work.settings).find([need for need in needs if need not in names], work.day)
+    manifests = {need: _manifest(work, need) for need in needs if is_stream(need)}
+    inputs = {name: manifest.inputs[name] for name, manifest in manifests.items()}
+    inputs |= Finder(work.settings).find([need for need in needs if need not in manifests], work.day)
     with (
         noting_failure(POPULARITY.folder(work.settings, work.day), inputs),
         publish(f"{work.folder}/{_MAPPED}") as draft,
-        spark_session(work.settings, "map sites") as spark,
-        SharedDumps([inputs]) as dumps,
+        spark_session(work.settings, "map sites", [inputs]) as spark,
     ):
-        fit_partitions(spark, inputs)
-        tables = {name: read_parquet(spark, f"{work.folder}/{name}/rows", streams.SCHEMA) for name in names}
-        with site_mapping.map_sites(tables, read_catalogue(spark, inputs, dumps), inputs) as mapped:
-            write_side_table(mapped.reads, f"{draft}/{READS}")
-            _keep(draft, mapped.rows, _Manifest(inputs, mapped.counts))
+        tables = {name: _table(spark, work, name, manifest, streams.SCHEMA) for name, manifest in manifests.items()}
+        mapped = site_mapping.map_sites(spark, tables, inputs)
+        write_parquet(mapped.reads, f"{draft}/{READS}")
+        stored.save(f"{draft}/{_MANIFEST}", _Manifest(inputs, save_table(mapped.rows, draft), mapped.counts))
 
 
 def export_csv(work: Workspace, force: bool) -> None:
-    manifest, folder = _manifest(work, _MAPPED), f"{work.folder}/{_MAPPED}"
-    reads = pl.read_parquet(storage.read_bytes(f"{folder}/{READS}"))
+    manifest = _manifest(work, _MAPPED)
+    reads = pl.read_parquet(storage.read_bytes(f"{work.folder}/{_MAPPED}/{READS}"))
     with spark_session(work.settings, "export") as spark:
-        rows = read_parquet(spark, f"{folder}/rows", site_mapping.SCHEMA)
+        rows = _table(spark, work, _MAPPED, manifest, site_mapping.SCHEMA)
         export(work.settings, work.day, site_mapping.MappedDay(rows, reads, manifest.counts), manifest.inputs, force)
     forget_failure(POPULARITY.folder(work.settings, work.day))
-
-
-def _keep(draft: str, rows: DataFrame, manifest: _Manifest) -> None:
-    # Hashes do not repeat enough for a dictionary to pay.
-    rows.write.option("parquet.enable.dictionary", False).parquet(storage.as_uri(f"{draft}/rows"))
-    stored.save(f"{draft}/{_MANIFEST}", manifest)
 
 
 def _manifest(work: Workspace, step: str) -> _Manifest:
     if manifest := stored.load(f"{work.folder}/{step}/{_MANIFEST}", _Manifest):
         return manifest
     raise CmspopError(f"this run's intermediate result {work.folder}/{step} is gone: clear the whole run")
+
+
+def _table(spark: Spark, work: Workspace, step: str, manifest: _Manifest, schema: pl.Schema) -> Table:
+    files = [storage.Entry(f"{work.folder}/{step}/{name}", size, 0) for name, size in manifest.sizes.items()]
+    return load_table(spark, files, schema)

@@ -26,7 +26,7 @@ _HOUSEKEEPING = (
 def parse(chunk: Chunk) -> pl.DataFrame:
     lines = json_lines(chunk)
     records = read_monit(lines, ["raw", *(name for names in _KEYS.values() for name in names)])
-    report = records.with_columns(line=pl.coalesce(TEXT, "raw").str.strip_chars('" \n')).with_columns(
+    report = records.with_columns(line="&" + pl.coalesce(TEXT, "raw").str.strip_chars('" \n')).with_columns(
         values.text(pl.coalesce(*names, _in_line(key))).alias(key) for key, names in _KEYS.items()
     )
     # Deletions have no path. A record that names a file under some other key is a new form, and must not pass as one.
@@ -46,8 +46,7 @@ def parse(chunk: Chunk) -> pl.DataFrame:
 
 
 def _in_line(key: str) -> pl.Expr:
-    line = pl.col("line")
     # Keys are in lower case, so the `&` of a DN such as `O=Texas A&M` does not end its value.
-    value = "([^&]*(?:&[^a-z&][^&]*)*)" if key == "sec.info" else "([^&]*)"
-    # Two patterns, because only one that starts with a literal is searched for quickly.
-    return pl.coalesce(line.str.extract(f"&{re.escape(key)}={value}"), line.str.extract(f"^{re.escape(key)}={value}"))
+    value = "[^&]*(?:&[^a-z&][^&]*)*" if key == "sec.info" else "[^&]*"
+    # The whole match, because a group takes twice as long to find.
+    return pl.col("line").str.extract(f"&{re.escape(key)}={value}", 0).str.strip_prefix(f"&{key}=")

@@ -48,10 +48,10 @@ def read_monit(lines: list[bytes], keys: Sequence[str], lists: Sequence[str] = (
             damaged.append(number)
             found.append(None)
     columns = [pl.Series(TEXT, [data if type(data) is str else None for data in found], pl.String)]
-    objects = [data if type(data) is shape else nothing for data in found]
+    objects = [data if type(data) is shape else nothing for data in found] if columns[0].has_nulls() else []
     for n, key in enumerate(keys):
         cells = list(map(attrgetter(f"field{n}"), objects))
         if key in lists:
             cells = [",".join(cell) if type(cell) is list else cell for cell in cells]
-        columns.append(pl.Series(key, cells, pl.String, strict=False))
+        columns.append(pl.Series(key, cells, pl.String, strict=False).extend_constant(None, len(lines) - len(cells)))
     return pl.DataFrame([*columns, pl.repeat(False, len(lines), eager=True).alias(DAMAGED).scatter(damaged, True)])

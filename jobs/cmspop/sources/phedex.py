@@ -1,48 +1,50 @@
 """PhEDEx snapshots: one row for each block and node. `cmspop.sources.replicas` describes the tables."""
 
 import polars as pl
-import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
 
 from cmspop.archive.folders import Inputs
-from cmspop.sources import dbs, values
-from cmspop.sources.sqoop import check_parts, read_sqoop_csv
+from cmspop.sources import dbs
+from cmspop.sources.copies import sum_copies
+from cmspop.sources.sqoop import Columns, check_parts, read_sqoop_csv
 from cmspop.spark.chunks import Chunk
-from cmspop.spark.scan import KEY, KEY_SCHEMA, scan, with_key
+from cmspop.spark.context import Spark
+from cmspop.spark.scan import KEY, scan, with_key
+from cmspop.spark.table import Table, combine
 
-_HOLDING = {"block": (6, pa.string()), "node": (13, pa.string()), "node_files": (20, pa.int64())}
-_VOLUME = {
-    "dataset": (1, pa.string()),
-    "block_files": (8, pa.int64()),
-    "node_bytes": (21, pa.int64()),
-    "group_id": (25, pa.string()),
-    "created": (26, pa.float64()),
+_HOLDING: Columns = {"block": (6, pl.String), "node": (13, pl.String), "node_files": (20, pl.Int64)}
+_VOLUME: Columns = {
+    "dataset": (1, pl.String),
+    "block_files": (8, pl.Int64),
+    "node_bytes": (21, pl.Int64),
+    "group_id": (25, pl.String),
+    "created": (26, pl.Float64),
 }
 
 
-def holdings(spark: SparkSession, inputs: Inputs) -> DataFrame:
+def holdings(spark: Spark, inputs: Inputs) -> Table:
     def parse(chunk: Chunk) -> pl.DataFrame:
         present = read_sqoop_csv(chunk, _HOLDING).filter(pl.col("node_files") > 0)
-        return with_key(present.select("block", site=values.site_of_node(pl.col("node"))).unique(), "block")
+        return with_key(present.select("block", "node"), "block")
 
-    held = scan(spark, check_parts(inputs["replicas"]).files, parse, f"{KEY_SCHEMA}, site string")
-    return dbs.blocks(spark, inputs).hint("shuffle_hash").join(held, KEY, "inner").select("block_id", "site")
+    def join(blocks: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
+        return blocks.join(held, "key", "left").select("dataset_id", "block_id", "node")
+
+    held = scan(spark, check_parts(inputs["replicas"]).files, parse, {**KEY, "node": pl.String})
+    return combine(join, dbs.blocks(spark, inputs), held.by("key"))
 
 
-def copies(spark: SparkSession, inputs: Inputs) -> DataFrame:
+def volumes(spark: Spark, inputs: Inputs) -> Table:
     def parse(chunk: Chunk) -> pl.DataFrame:
         node = pl.col("node")
-        rows = read_sqoop_csv(chunk, _HOLDING | _VOLUME, nullable=["group_id"]).select(
-            "block",
-            dataset=values.label(pl.col("dataset")),
-            node=values.label(node),
+        rows = read_sqoop_csv(chunk, {**_HOLDING, **_VOLUME}, nullable=["group_id"]).with_columns(
             on_disk=~node.str.contains(r"_(?:MSS|Buffer|Export|Tape)$") & (pl.col("node_files") > 0),
             whole_on_tape=node.str.contains(r"_(?:MSS|Tape)$") & (pl.col("node_files") >= pl.col("block_files")),
             bytes="node_bytes",
             created=(pl.col("created") // 86400).cast(pl.Int32),
-            group_id=values.label(pl.col("group_id")),
         )
         return with_key(rows, "block")
 
-    schema = "dataset string, node string, on_disk boolean, whole_on_tape boolean, bytes long, created int"
-    return scan(spark, check_parts(inputs["replicas"]).files, parse, f"{KEY_SCHEMA}, {schema}, group_id string")
+    schema = {**KEY, **dict.fromkeys(["dataset", "node", "group_id"], pl.String), "bytes": pl.Int64, "created": pl.Date}
+    schema |= dict.fromkeys(["on_disk", "whole_on_tape"], pl.Boolean)
+    copies = scan(spark, check_parts(inputs["replicas"]).files, parse, schema)
+    return combine(lambda rows: sum_copies(rows, "dataset"), copies.by("key"))

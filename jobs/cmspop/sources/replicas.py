@@ -1,20 +1,21 @@
 """The replica catalogue, whether the day's is PhEDEx or Rucio."""
 
-from pyspark.sql import DataFrame, SparkSession
-
 from cmspop.archive.folders import Inputs
 from cmspop.sources import phedex, rucio
-from cmspop.spark.shared_dumps import SharedDumps
+from cmspop.spark.context import Spark
+from cmspop.spark.table import Buckets, Table
 
 
-def holdings(spark: SparkSession, inputs: Inputs, files: DataFrame) -> DataFrame:
-    """block_id, site: the sites with a file of the block on disk or tape. A pair may repeat."""
-    return rucio.holdings(spark, inputs, files) if "rses" in inputs else phedex.holdings(spark, inputs)
+def holdings(spark: Spark, inputs: Inputs) -> Buckets:
+    """By dataset_id: block_id, node. The nodes with a file of the block, on disk or tape.
 
-
-def copies(spark: SparkSession, inputs: Inputs, dumps: SharedDumps) -> DataFrame:
-    """key, dataset, node, on_disk, whole_on_tape, bytes, created (days since 1970), group_id.
-
-    One row for each copy of what the catalogue tracks: a block in PhEDEx, a file in Rucio.
+    Every block of DBS has a row, with no node if none holds it. Rows may repeat.
     """
-    return rucio.copies(spark, inputs, dumps) if "rses" in inputs else phedex.copies(spark, inputs)
+    source = rucio if "rses" in inputs else phedex
+    dumps = (inputs["replicas"], inputs["FILES"])
+    return spark.shared("holdings", dumps, lambda: source.holdings(spark, inputs).by("dataset_id"))
+
+
+def volumes(spark: Spark, inputs: Inputs) -> Table:
+    """dataset, node, created, group_id, on_disk, bytes, taped: partial sums, as `sum_copies` gives them."""
+    return rucio.volumes(spark, inputs) if "rses" in inputs else phedex.volumes(spark, inputs)

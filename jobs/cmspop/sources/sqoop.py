@@ -11,14 +11,15 @@ from cmspop.archive.folders import Input
 from cmspop.errors import DataError
 from cmspop.spark.chunks import Chunk
 
+Columns = Mapping[str, tuple[int, type[pl.DataType]]]  # Each name's position and type.
+_ARROW_TYPES = {pl.String: pa.large_string(), pl.Int64: pa.int64(), pl.Float64: pa.float64()}
 
-def read_sqoop_csv(
-    chunk: Chunk, columns: Mapping[str, tuple[int, pa.DataType]], nullable: Sequence[str] = ()
-) -> pl.DataFrame:
+
+def read_sqoop_csv(chunk: Chunk, columns: Columns, nullable: Sequence[str] = ()) -> pl.DataFrame:
     """Columns by position. Messages never quote a row, because rows hold people's DNs."""
     if not chunk.content.endswith(b"\n"):
         raise DataError(f"{chunk.path} is truncated: its last row breaks off")
-    types = {f"f{position}": kind for position, kind in columns.values()}
+    types = {f"f{position}": _ARROW_TYPES[kind] for position, kind in columns.values()}
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(chunk.content),

@@ -30,13 +30,12 @@ _LARGEST_AMOUNT = 1e9
 
 def text(value: pl.Expr) -> pl.Expr:
     """Without the space around it; null if nothing is left."""
-    stripped = value.str.strip_chars()
-    return pl.when(stripped != "").then(stripped)
+    return value.str.strip_chars().replace("", None)
 
 
 def label(value: pl.Expr) -> pl.Expr:
     """Text that is written to an output, where it must stay on one line."""
-    return text(value.str.replace_all(r"\p{Cc}", " "))
+    return text(value.str.replace_all(r"[\x00-\x1f\x7f]", " "))
 
 
 def catalogue_name(path: pl.Expr) -> pl.Expr:
@@ -53,8 +52,7 @@ def area(name: pl.Expr) -> pl.Expr:
 
 
 def site(reported: pl.Expr) -> pl.Expr:
-    name = label(reported)
-    return pl.when(name.str.to_uppercase() != UNKNOWN).then(name).otherwise(pl.lit(UNKNOWN))
+    return label(reported).str.replace(r"(?i)^unknown$", UNKNOWN).fill_null(UNKNOWN)
 
 
 def site_of_node(node: pl.Expr) -> pl.Expr:
@@ -63,8 +61,8 @@ def site_of_node(node: pl.Expr) -> pl.Expr:
 
 def person(identity: pl.Expr) -> pl.Expr:
     """A DN without its proxy parts, or an account or id as it is. Null for nobody."""
-    name = text(identity.str.strip_chars().str.replace(r"(?:/CN=(?:[0-9]+|proxy|limited proxy))+$", ""))
-    return pl.when(~name.str.contains(r"(?i)^(?:unknown|not reported)$")).then(name)
+    name = identity.str.strip_chars().str.replace(r"(?:/CN=(?:[0-9]+|proxy|limited proxy))+$", "")
+    return text(name.str.replace(r"(?i)^(?:unknown|not reported)$", ""))
 
 
 def number(value: pl.Expr) -> pl.Expr:
@@ -77,7 +75,10 @@ def whole_number_text(value: pl.Expr) -> pl.Expr:
 
 
 def millionths(value: pl.Expr) -> pl.Expr:
-    """An amount of time or events; null where it is absent, negative or beyond anything a job can reach."""
+    """An amount of time or events as a whole number, so that the order of adding cannot change a digit of a sum.
+
+    Null where it is absent, negative or beyond anything a job can reach.
+    """
     amount = number(value)
     return (pl.when(amount.is_between(0, _LARGEST_AMOUNT)).then(amount) * 1e6).round().cast(pl.Int64)
 
@@ -87,3 +88,8 @@ def fate(unreadable: pl.Expr, not_a_read: pl.Expr) -> list[pl.Expr]:
     first = pl.when(unreadable.is_not_null()).then(pl.lit("unreadable"))
     outcome = first.when(not_a_read.is_not_null()).then(pl.lit("not_a_read"))
     return [outcome.alias("outcome"), pl.coalesce(unreadable, not_a_read).alias("note")]
+
+
+def millionths_as_text(amount: pl.Expr) -> pl.Expr:
+    fraction = (amount % 1_000_000).cast(pl.String).str.zfill(6).str.strip_chars_end("0")
+    return pl.format("{}.{}", amount // 1_000_000, fraction).str.strip_suffix(".")

@@ -42,7 +42,7 @@ class Chunk:
 
 
 def is_splittable(path: str) -> bool:
-    return not path.endswith(".gz")
+    return not path.endswith((".gz", ".parquet"))
 
 
 def read_chunks(piece: Piece) -> Iterator[Chunk]:
@@ -50,7 +50,9 @@ def read_chunks(piece: Piece) -> Iterator[Chunk]:
         if file.seek(0, io.SEEK_END) != piece.size:
             raise OSError(f"{piece.path} changed while it was being read")
         file.seek(0)
-        if not is_splittable(piece.path):
+        if piece.path.endswith(".parquet"):  # Our own intermediate results, which are written small.
+            yield Chunk(piece.path, 0, file.read())
+        elif piece.path.endswith(".gz"):
             yield from _gzip_chunks(file, piece.path)
         elif piece.path.endswith(".avro"):
             header = _avro_header(file, piece.path)

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cmspop.settings import Settings
-from cmspop.spark.class_archive import class_archive
 from cmspop.spark_installation import spark_defaults, spark_home
 
 _EVERYWHERE = {
     "spark.ui.showConsoleProgress": "false",
-    "spark.python.sql.dataFrameDebugging.enabled": "false",  # It walks the stack for every column expression.
+    "spark.cleaner.periodicGC.interval": "1min",  # A long range must free each day's shuffle files as it goes.
     "spark.pyspark.driver.python": sys.executable,
     # Spark gives each task one core.
     "spark.executorEnv.POLARS_MAX_THREADS": "1",
@@ -21,22 +20,19 @@ _EVERYWHERE = {
 }
 # For a driver that is its own executor: nothing crosses a network, and a job is over in seconds.
 _EMBEDDED = {
-    "spark.driver.memory": "4g",
+    "spark.driver.memory": "2g",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
     "spark.shuffle.compress": "false",
     "spark.shuffle.checksum.enabled": "false",
     "spark.shuffle.file.buffer": "256k",
-    "spark.sql.adaptive.enabled": "false",
-    "spark.sql.artifact.isolation.enabled": "false",
-    "spark.sql.inMemoryColumnarStorage.compressed": "false",
     "spark.python.daemon.module": "cmspop.spark.worker_daemon",
     "spark.python.unix.domain.socket.enabled": "true",
     "spark.python.unix.domain.socket.dir": "/tmp",  # A socket's path is limited to about 100 characters.
-    "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
 }
-_EMBEDDED_JVM = ["-XX:+UseParallelGC", "-Xmn512m", "-XX:-UsePerfData"]
+# Its JVM only copies bytes, so the optimising compiler would cost more time than it saves.
+_EMBEDDED_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 
 
 @dataclass(frozen=True)
@@ -65,8 +61,6 @@ def plan_launch(settings: Settings, master: str, verbose: bool) -> Launch:
     java_options = list(_EMBEDDED_JVM) if embedded and not chooses_collector else []
     if not verbose:
         java_options.append(f"-Dlog4j2.configurationFile={Path(__file__).with_name('quiet.properties').as_uri()}")
-    if archive := class_archive():
-        java_options += [f"-XX:SharedArchiveFile={archive}", "-Xlog:cds=off"]
 
     environment = {
         "SPARK_HOME": str(spark_home()),

@@ -1,4 +1,4 @@
-"""Parsing files inside Spark tasks, so that the JVM sees only the few narrow columns that a job needs.
+"""Parsing files inside Spark tasks, down to the few narrow columns that a job needs.
 
 Tasks read through `cmspop.storage` and parse a chunk at a time with native libraries. That is several times as fast
 as Spark's readers, which also pass over a truncated Avro file in silence.
@@ -6,48 +6,37 @@ as Spark's readers, which also pass over a truncated Avro file in silence.
 
 import heapq
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-import numpy as np
 import polars as pl
-import pyarrow as pa
 import xxhash
-from pyspark.sql import DataFrame, SparkSession
 
 from cmspop import storage
-from cmspop.errors import CmspopError, describe_error
 from cmspop.spark.chunks import Chunk, Piece, is_splittable, read_chunks
-from cmspop.spark_installation import spark_defaults
+from cmspop.spark.context import Spark
+from cmspop.spark.table import Table
 
-Parser = Callable[[Chunk], pl.DataFrame]
-KEY = ["key_high", "key_low"]
-KEY_SCHEMA = "key_high long, key_low long"
+KEY = {"key": pl.Int128()}
 TASK_BYTES = 256 << 20
 _SMALLEST_TASK_BYTES = 4 << 20
 
 
-def scan(spark: SparkSession, files: Sequence[storage.Entry], parse: Parser, schema: str) -> DataFrame:
-    """`parse` returns the columns of `schema`, in its order and with its types."""
-    tasks = _plan_tasks(files, spark.sparkContext.defaultParallelism)
-    hadoop_properties = spark_defaults() | storage.configuration()
+def scan(
+    spark: Spark,
+    files: Sequence[storage.Entry],
+    parse: Callable[[Chunk], pl.DataFrame],
+    schema: Mapping[str, pl.DataType | type[pl.DataType]],
+) -> Table:
+    """`parse` returns at least the columns of `schema`."""
+    tasks = _plan_tasks(files, spark.context.defaultParallelism)
+    wanted, with_files = pl.Schema(schema), spark.file_access()
 
-    def run(task_numbers: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        storage.configure(hadoop_properties)
-        for batch in task_numbers:
-            for piece in (piece for number in batch["id"].to_pylist() for piece in tasks[number]):
-                try:
-                    for chunk in read_chunks(piece):
-                        yield from _as_batches(parse(chunk))
-                except OSError as error:
-                    raise CmspopError(describe_error(error)) from None
+    def read(pieces: list[Piece]) -> Iterator[pl.DataFrame]:
+        with with_files():
+            for piece in pieces:
+                yield from (parse(chunk).select(wanted.names()).cast(wanted) for chunk in read_chunks(piece))
 
-    return spark.range(len(tasks), numPartitions=len(tasks)).mapInArrow(run, schema)
-
-
-def _as_batches(table: pl.DataFrame) -> list[pa.RecordBatch]:
-    arrow = table.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
-    fields = [field.with_type(pa.string()) if field.type == pa.large_string() else field for field in arrow.schema]
-    return list(arrow.cast(pa.schema(fields)).to_batches())
+    return Table(spark, spark.context.parallelize(tasks, max(1, len(tasks))).flatMap(read), wanted)
 
 
 def _plan_tasks(files: Sequence[storage.Entry], cores: int) -> list[list[Piece]]:
@@ -70,7 +59,9 @@ def _plan_tasks(files: Sequence[storage.Entry], cores: int) -> list[list[Piece]]
 
 
 def with_key(table: pl.DataFrame, name: str) -> pl.DataFrame:
-    """Replace a column of names by their 128-bit hashes, as the first two columns."""
+    """Replace a column of names by `key`, their 128-bit hashes."""
     digests = b"".join(map(xxhash.xxh3_128_digest, table[name].cast(pl.Binary).to_list()))
-    halves = np.frombuffer(digests, "<i8")
-    return table.select(pl.Series(KEY[0], halves[0::2]), pl.Series(KEY[1], halves[1::2]), pl.exclude(name))
+    if not digests:
+        return table.drop(name).with_columns(pl.Series("key", [], pl.Int128))
+    keys = pl.Series("key", [digests]).bin.reinterpret(dtype=pl.Array(pl.Int128, table.height)).explode()
+    return table.drop(name).with_columns(keys)

@@ -1,47 +1,45 @@
 """The Spark session of a command or DAG task, with Spark's failures turned into short messages."""
 
+import importlib
 import logging
-import math
 import os
 import re
 import shutil
 import subprocess
 import tempfile
+import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 
 from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.java_gateway import launch_gateway
-from pyspark.sql import SparkSession
 
 from cmspop import progress, storage
 from cmspop.archive.folders import Inputs
 from cmspop.errors import CmspopError, DataError
 from cmspop.settings import Settings
-from cmspop.spark.launch import is_embedded, plan_launch
+from cmspop.spark.context import Spark
+from cmspop.spark.launch import plan_launch
 from cmspop.spark_installation import spark_defaults
 
 log = logging.getLogger(__name__)
-_INPUT_BYTES_PER_PARTITION = 400 << 20
+_running: list[SparkContext] = []
 
 
 @contextmanager
-def spark_session(settings: Settings, name: str) -> Iterator[SparkSession]:
+def spark_session(settings: Settings, name: str, days: Iterable[Inputs] = ()) -> Iterator[Spark]:
+    """Sized for the largest of `days`. Inside another session, it shares that one's application."""
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # No job here uses pandas.
-    if running := SparkSession.getActiveSession():  # A program that calls our jobs keeps its own session.
-        with spark_errors():
-            yield running
-        return
-    with spark_errors():
-        # Under spark-submit the JVM is already running, with the properties that the DAG task gave it.
-        context = SparkContext() if "PYSPARK_GATEWAY_PORT" in os.environ else _launch(settings, name)
-        try:
-            yield SparkSession(context)
-        finally:
-            context.stop()
+    with spark_errors(), ExitStack() as stack:
+        if not _running:
+            # Under spark-submit the JVM is already there, with the properties that the DAG task gave it.
+            submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+            _running.append(stack.enter_context(SparkContext() if submitted else _launch(settings, name)))
+            stack.callback(_running.clear)
+        yield Spark.sized_for(_running[0], days)
 
 
 def _launch(settings: Settings, name: str) -> SparkContext:
@@ -53,6 +51,8 @@ def _launch(settings: Settings, name: str) -> SparkContext:
     launch = plan_launch(settings, master, verbose)
     os.environ.update(launch.environment)
     conf = SparkConf().setAll(list(launch.properties.items())).setMaster(master).setAppName(f"cmspop {name}")
+    # PySpark imports this, and pandas with it, at its first call to Java. It takes a second, as Java's start does.
+    threading.Thread(target=importlib.import_module, args=["pyspark.testing.utils"]).start()
     with progress.step("Starting Spark"), tempfile.TemporaryFile("w+") as noise:
         try:
             gateway = launch_gateway(conf, {} if verbose else {"stdout": noise, "stderr": subprocess.STDOUT})  # type: ignore[no-untyped-call]
@@ -61,21 +61,6 @@ def _launch(settings: Settings, name: str) -> SparkContext:
             said = [line.strip() for line in noise if not line.startswith(("\t", "WARNING"))]
             raise CmspopError(f"Spark did not start on {master}: {' '.join(said[:3])}") from None
         return SparkContext(conf=conf, gateway=gateway)
-
-
-def fit_partitions(spark: SparkSession, *days: Inputs) -> None:
-    """Embedded Spark runs without adaptive execution, so its shuffles are sized here. A cluster sizes its own."""
-    context = spark.sparkContext
-    if is_embedded(str(context.master)) and not context.getConf().contains("spark.sql.shuffle.partitions"):
-        files = [[file for source in inputs.values() for file in source.files] for inputs in days]
-        input_bytes = max(sum(file.size * _growth(file.path) for file in day) for day in files)
-        cores = context.defaultParallelism
-        waves = math.ceil(input_bytes / _INPUT_BYTES_PER_PARTITION / cores)
-        spark.conf.set("spark.sql.shuffle.partitions", max(1, min(waves * cores, input_bytes >> 20)))
-
-
-def _growth(path: str) -> int:
-    return 4 if path.endswith((".gz", ".avro")) else 1
 
 
 @contextmanager
@@ -87,6 +72,6 @@ def spark_errors() -> Iterator[None]:
         text = str(error)
         if ours := re.search(r"^cmspop\.errors\.(\w+): (.*)", text, re.MULTILINE):
             raise (DataError if ours[1] == DataError.__name__ else CmspopError)(ours[2]) from None
-        causes = re.findall(r"^(?:Caused by|): (.*)|^(\w+Error: .*)", text, re.MULTILINE)
+        causes = re.findall(r"^([\w.]+(?:Error|Exception): .*)|^(?:Caused by|): (.*)", text, re.MULTILINE)
         cause = "".join(causes[-1]) if causes else text.strip().partition("\n")[0]
         raise CmspopError(f"Spark failed: {cause[:500]} (`--verbose` shows its log)") from None

@@ -6,6 +6,6 @@ from cmspop.spark.installed_pyspark import prefer_installed_pyspark
 
 if __name__ == "__main__":
     prefer_installed_pyspark()
-    for module in ("pyspark.worker", "cmspop.spark.scan", "pyarrow.csv", "pyarrow.compute"):
+    for module in ("pyspark.worker", "cmspop.spark_jobs"):
         importlib.import_module(module)
     importlib.import_module("pyspark.daemon").manager()

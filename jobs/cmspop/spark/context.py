@@ -1,0 +1,60 @@
+"""A running Spark application, and what its jobs share."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from pyspark import SparkContext
+
+from cmspop import storage
+from cmspop.archive.folders import Inputs
+from cmspop.errors import CmspopError, describe_error
+from cmspop.spark_installation import spark_defaults
+
+T = TypeVar("T")
+# Of input as text, of which about a tenth survives parsing. A task holds one bucket in memory.
+BUCKET_BYTES = 1 << 30
+_SMALLEST_BUCKET_BYTES = 1 << 20
+_COMPRESSION = 5
+
+
+@dataclass(frozen=True)
+class Spark:
+    context: SparkContext
+    buckets: int
+    _shared: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
+
+    @classmethod
+    def sized_for(cls, context: SparkContext, days: Iterable[Inputs]) -> "Spark":
+        size, cores = max(map(_text_bytes, days), default=0), context.defaultParallelism
+        whole_waves = math.ceil(size / BUCKET_BYTES / cores) * cores
+        return cls(context, max(1, min(whole_waves, size // _SMALLEST_BUCKET_BYTES)))
+
+    def shared(self, name: str, source: Hashable, make: Callable[[], T]) -> T:
+        """The table of this name, made anew only when its source changes: a range of days reads each dump once."""
+        if name not in self._shared or self._shared[name][0] != source:
+            self._shared[name] = (source, make())
+        table: T = self._shared[name][1]
+        return table
+
+    def file_access(self) -> Callable[[], AbstractContextManager[None]]:
+        """For a task to enter, so that it sees the files that the driver sees and reports failures as it would."""
+        known = spark_defaults() | storage.configuration()
+        properties = {key: value for key, value in known.items() if key.startswith("spark.hadoop.")}
+        return lambda: _file_access(properties)
+
+
+@contextmanager
+def _file_access(properties: dict[str, str]) -> Iterator[None]:
+    storage.configure(properties)
+    try:
+        yield
+    except OSError as error:
+        raise CmspopError(describe_error(error)) from None
+
+
+def _text_bytes(inputs: Inputs) -> int:
+    files = (file for source in inputs.values() for file in source.files)
+    return sum(file.size * (_COMPRESSION if file.path.endswith((".gz", ".avro")) else 1) for file in files)
