@@ -6,19 +6,17 @@ The default is 26 million replica rows, and each day 20,000 rows of jobs and abo
 of disk. A first run starts with no cache and no local copy. The scrutiny plot is timed without its scan of DBS.
 """
 
-import argparse
 import shutil
 import sys
-import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from datetime import date
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from benchmarks.timing import command_line, timed
 from benchmarks.workloads.make_year import DAYS, answer, make_year
-from benchmarks.yearly_merge import fetch, merge, timed
+from benchmarks.yearly_merge import fetch, merge
 from cmspop.commands.common import print_table
 from cmspop.settings import STREAMS
 from tests.reports.outputs import JOBS_HEADER, Outputs
@@ -105,10 +103,5 @@ def main(root, replicas):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("workdir", type=Path)
-    parser.add_argument("--replicas", type=int, default=100_000)
-    arguments = parser.parse_args()
-    arguments.workdir.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=arguments.workdir) as folder:
-        main(Path(folder).absolute(), arguments.replicas)
+    with command_line(__doc__, replicas=100_000) as (folder, options):
+        main(folder, **options)

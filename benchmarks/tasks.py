@@ -10,7 +10,6 @@ The baseline is the look-ups alone, on a sample. The sync's time is the whole co
 import argparse
 import json
 import random
-import subprocess
 import tempfile
 import time
 from contextlib import suppress
@@ -18,11 +17,11 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
 from opensearchpy import OpenSearch
 from rucio.common.exception import DataIdentifierNotFound
 from sqlalchemy import text
 
+from benchmarks.timing import timed
 from cmspop.commands.common import print_table
 from tests.servers.opensearch import opensearch_server
 from tests.servers.rucio import rucio
@@ -98,14 +97,8 @@ def baseline_seconds_per_task(server, tasks):
 def timed_sync(folder, section, day):
     """Seconds, CPU seconds and the peak of resident megabytes."""
     (config := folder / "settings.json").write_text(json.dumps({"tasks": section}))
-    command = [BIN / "cmspop", "tasks", "sync", "--date", str(day), "--config", config]
-    started, peak, cpu = time.perf_counter(), 0, 0
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    while process.poll() is None:
-        peak, cpu = max(peak, process.memory_info().rss), sum(process.cpu_times()[:2])
-        time.sleep(0.05)
-    assert process.returncode == 0, process.stderr.read()
-    return time.perf_counter() - started, cpu, peak // 10**6
+    seconds, cpu, peak = timed(BIN / "cmspop", "tasks", "sync", "--date", day, "--config", config)
+    return seconds, cpu, round(peak)
 
 
 def check(section, tasks, sizes):

@@ -6,34 +6,21 @@ The default is 26 million rows and needs 8 GB of disk; `--replicas 1000000` need
 the rounds, and every answer is compared byte for byte with the workload's.
 """
 
-import argparse
 import gzip
 import os
 import shutil
-import subprocess
 import sys
-import tempfile
-import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from statistics import median
 
+from benchmarks.timing import command_line, timed
 from benchmarks.workloads.make_year import DAYS, answer, make_year
 from cmspop.commands.common import print_table
 from tests.support.commands import BIN
 
 PEER = "bare DuckDB query"
 TARGETS = {"first merge": 1.4, "next night": 0.7, "an old day rewritten": 0.7}
-
-
-def timed(*command):
-    """Seconds, CPU seconds and the peak of resident megabytes."""
-    started = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
 
 
 def fetch(root, day):
@@ -74,11 +61,5 @@ def main(root, replicas, rounds):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("workdir", type=Path)
-    parser.add_argument("--replicas", type=int, default=100_000)
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    arguments.workdir.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=arguments.workdir) as folder:
-        main(Path(folder).absolute(), arguments.replicas, arguments.rounds)
+    with command_line(__doc__, replicas=100_000, rounds=3) as (folder, options):
+        main(folder, **options)

@@ -18,13 +18,13 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from airflow.sdk import DAG, get_current_context, task
-from airflow.sdk.exceptions import AirflowFailException, AirflowRescheduleException
+from airflow.sdk.exceptions import AirflowRescheduleException
 
 from cmspop.days import ONE_DAY, days_ending, midnight
-from cmspop.errors import DataError
 from cmspop.phedex.yearly import YEAR_DAYS, fetch_year, lacking_summary, merge_range
 from cmspop.settings import load_settings
 from cmspop_airflow.daily import daily_dag_arguments, run_day
+from cmspop_airflow.retries import without_futile_retries
 from cmspop_airflow.sensors import DaySensor
 
 settings = load_settings()
@@ -43,11 +43,9 @@ def wait_for_21_utc() -> bool:
 @task(max_active_tis_per_dag=1)
 def fetch_and_merge() -> None:
     day = run_day(get_current_context())
-    try:
+    with without_futile_retries():
         print(fetch_year(settings, day))
         print(merge_range(settings, days_ending(day, YEAR_DAYS)))
-    except DataError as error:
-        raise AirflowFailException(str(error)) from None
 
 
 with DAG("cms_phedex_yearly", description="A year of disk replicas", doc_md=__doc__, **daily_dag_arguments(settings)):

@@ -15,17 +15,17 @@ other, and nothing is ever deleted.
 **Another last day:** trigger a run and fill in **Day**.
 """
 
-from datetime import date, timedelta
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
 from airflow.sdk import DAG, CronTriggerTimetable, get_current_context, task
 from airflow.sdk.exceptions import AirflowFailException
 
-from cmspop.errors import DataError
 from cmspop.reports.readiness import missing_for_cold, missing_for_scrutiny
 from cmspop.settings import load_settings
 from cmspop_airflow.daily import daily_dag_arguments, run_day
+from cmspop_airflow.retries import without_futile_retries
 from cmspop_airflow.sensors import DaySensor
 from cmspop_airflow.spark_task import SparkTask
 
@@ -41,11 +41,8 @@ arguments: dict[str, Any] = daily_dag_arguments(settings) | {
 def list_cold_data() -> None:
     from cmspop.reports.cold import publish_cold
 
-    day = date.fromordinal(run_day(get_current_context()).toordinal())  # Pendulum's dates cannot be stored.
-    try:
-        refusal = publish_cold(settings, day).refusal
-    except DataError as error:
-        refusal = str(error)
+    with without_futile_retries():
+        refusal = publish_cold(settings, run_day(get_current_context())).refusal
     if refusal:
         raise AirflowFailException(refusal)
 

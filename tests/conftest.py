@@ -2,8 +2,6 @@ import os
 
 import pytest
 
-# Jobs this small end before Java's optimising compiler pays off.
-os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1"
 os.environ.pop("CMSPOP_CONFIG", None)
 
 

@@ -160,7 +160,8 @@ def define_world(db: duckdb.DuckDBPyConnection, scale: float, seed: int, untidy:
             SELECT *,
                 {"['', '/', '/eos/cms', 'root://xrootd.example.org/'][pick(i, 'form', 4) + 1]" if untidy else "''"}
                     || if(catalogued, lfn(f), '/store/user/user' || u || '/ntuples/tree_' || i || '.root') AS path,
-                dn(u) || {"repeat('/CN=' || pick(i, 'proxy', 1000000000), pick(i, 'depth', 3))" if untidy else "''"} AS who
+                dn(u) || {"repeat('/CN=' || pick(i, 'proxy', 1000000000), pick(i, 'depth', 3))" if untidy else "''"}
+                    AS who
             FROM b
         """)
 
@@ -247,7 +248,8 @@ def write_streams(db: duckdb.DuckDBPyConnection, root: Path, day: dt.date) -> No
         guid(i, 'cmssw') || '-1' AS UNIQUE_ID, path AS FILE_LFN, 'example.org' AS CLIENT_DOMAIN,
         'wn' || pick(i, 'wn', 9000) AS CLIENT_HOST, 'example.org' AS SERVER_DOMAIN,
         'pool' || pick(f, 'h', 300) AS SERVER_HOST, site(s) AS SITE_NAME, {numbers(CMSSW_NUMBERS, text, ", ")},
-        '-' AS FALLBACK, who AS USER_DN, i || '_https://glidein.example.org/170201:user' || u || ':crab:task_0' AS APP_INFO,
+        '-' AS FALLBACK, who AS USER_DN,
+        i || '_https://glidein.example.org/170201:user' || u || ':crab:task_0' AS APP_INFO,
         (({when}) // 1000 - 9)::VARCHAR AS START_TIME, (({when}) // 1000)::VARCHAR AS END_TIME,
         {when} AS START_DATE, {when} AS END_DATE, {when} AS INSERT_DATE""", "cmssw")  # fmt: skip
     write_avro(db, root / "project/awg/cms/jm-data-popularity/avro-snappy" / hive, f"""

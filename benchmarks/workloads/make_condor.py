@@ -36,7 +36,8 @@ def main():
     db.execute(f"""
         CREATE TABLE reports AS
         SELECT range AS i, i // 4 AS j, skewed(j, 'd', {DATASETS}) AS d, pick(d * 4 + pick(j, 'u', 4), 'by', 500) AS u,
-            i % 4 = 3 OR (i % 4 = 2 AND j % 10 = 0) AS finished, [0, 0, 0, 0, 0, 8021, 50660][pick(j, 'x', 7) + 1] AS code,
+            i % 4 = 3 OR (i % 4 = 2 AND j % 10 = 0) AS finished,
+            [0, 0, 0, 0, 0, 8021, 50660][pick(j, 'x', 7) + 1] AS code,
             1485907200000 + pick(j, 'start', 80000000) + i % 4 * 720000 AS stamp, pick(i, 'ev', 8000) / 8 AS events,
             pick(i, 'hr', 200) / 4 AS hours, if(d % 3 = 0, 'production', 'analysis') AS kind
         FROM range({args.records // 4 * 4})""")
@@ -45,7 +46,8 @@ def main():
     padding += [f"'MachineAttr{n}', 'value_' || pick(d, {n}, 50) || '.example.org'" for n in range(50)]
     line = f"""json_object('data', json_object('GlobalJobId', 'crab3@schedd.example.org#' || j || '.0#1485900000',
         'Status', if(finished, 'Completed', 'Running'), 'RecordTime', stamp, 'DESIRED_CMSDataset', dataset(d),
-        'CRAB_DataBlock', dataset(d) || '#' || guid(j, 'b'), 'CRAB_UserHN', 'user' || u, 'Campaign', 'Campaign' || d % 200,
+        'CRAB_DataBlock', dataset(d) || '#' || guid(j, 'b'), 'CRAB_UserHN', 'user' || u,
+        'Campaign', 'Campaign' || d % 200,
         'Type', kind, 'TaskType', 'Task' || d % 5, 'CMS_extendedJobType', if(d % 3 = 0, 'GEN,SIM', 'UNKNOWN'),
         'DESIRED_CMSPileups', if(d % 9 = 0, dataset(d % 7), NULL), 'ExitCode', code, 'KEvents', events, 'CoreHr', hours,
         'DESIRED_Sites', [site(pick(d, n, 60)) FOR n IN range(20)], {", ".join(padding)}),
@@ -53,7 +55,8 @@ def main():
     folder = args.root / f"project/monitoring/archive/condor/raw/metric/{DAY:%Y/%m/%d}"
     old.write_lines(db, folder, "part-{:05}.json.gz", line, "reports", "i")
     db.execute(f"""
-        COPY (SELECT dataset(d) AS dataset, 'user' || u AS user, code AS ExitCode, kind AS Type, 'Task' || d % 5 AS TaskType,
+        COPY (SELECT dataset(d) AS dataset, 'user' || u AS user, code AS ExitCode, kind AS Type,
+                  'Task' || d % 5 AS TaskType,
                   max(stamp) AS rec_time, sum(events) AS sum_evts, sum(hours) AS sum_chr
               FROM reports WHERE i % 4 = 3 GROUP BY d, u, code, kind)
         TO '{args.root}/expected.csv'""")

@@ -51,7 +51,8 @@ def write_rucio(db, dump, scattered):
     (dump / "replicas").mkdir()
     for part in range(old.PARTS):
         rows = db.sql(f"""
-            SELECT 'cms' AS SCOPE, lfn(f) AS NAME, unhex(md5(rse)) AS RSE_ID, pick(f, 'size', 4000000000)::VARCHAR AS BYTES,
+            SELECT 'cms' AS SCOPE, lfn(f) AS NAME, unhex(md5(rse)) AS RSE_ID,
+                pick(f, 'size', 4000000000)::VARCHAR AS BYTES,
                 'A' AS STATE, '1' AS LOCK_CNT, 1700000000000 + pick(b + s, 'made', 150) * 86400000 AS CREATED_AT,
                 1760000000000 + pick(f + s, 'read', 1000000) * 1000 AS ACCESSED_AT, NULL::BIGINT AS TOMBSTONE
             FROM files JOIN holdings ON b = f // 16 JOIN rses USING (s)

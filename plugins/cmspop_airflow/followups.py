@@ -9,6 +9,7 @@ from cmspop.pipelines import Pipeline
 from cmspop.popularity.workspace import Workspace
 from cmspop.settings import Settings
 from cmspop_airflow.daily import run_day
+from cmspop_airflow.retries import without_futile_retries
 
 
 def deposit_tasks(settings: Settings, pipeline: Pipeline) -> list[Any]:
@@ -16,7 +17,8 @@ def deposit_tasks(settings: Settings, pipeline: Pipeline) -> list[Any]:
 
     @task
     def deposit_export() -> None:
-        deposit(settings, pipeline, run_day(get_current_context()))
+        with without_futile_retries():
+            deposit(settings, pipeline, run_day(get_current_context()))
 
     return [] if settings.outputs.export_destination is None else [deposit_export()]
 

@@ -3,23 +3,14 @@
 The ledger and all logins come from the settings file, so no secret reaches a rendered template or an XCom.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 from airflow.sdk import BaseOperator, Context
-from airflow.sdk.exceptions import AirflowFailException
 
 from cmspop.errors import DataError
 from cmspop.settings import load_settings
-
-
-@contextmanager
-def _without_futile_retries() -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        raise AirflowFailException(str(error)) from None
+from cmspop_airflow.retries import without_futile_retries
 
 
 def _number(value: int | str, role: str) -> int:
@@ -57,7 +48,7 @@ class PutOutputsOperator(BaseOperator):
     def execute(self, context: Context) -> list[str]:
         from cmspop.outputs import put
 
-        with _without_futile_retries():
+        with without_futile_retries():
             stored = put(
                 load_settings(self.config),
                 self.folder,
@@ -86,7 +77,7 @@ class FinishOutputsOperator(BaseOperator):
     def execute(self, context: Context) -> list[dict[str, object]]:
         from cmspop.outputs import finish
 
-        with _without_futile_retries():
+        with without_futile_retries():
             stage = None if self.stage is None else _number(self.stage, "stage")
             datasets = finish(load_settings(self.config), workflow=_number(self.workflow, "workflow"), stage=stage)
         return [dataset.as_dict() for dataset in datasets]

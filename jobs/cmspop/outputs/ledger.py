@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sql
 
 from cmspop.errors import CmspopError, DataError
-from cmspop.outputs.extra import needs_extra
+from cmspop.extras import needs_extra
 from cmspop.outputs.model import FORMAT_VERSION, LocalFile, Place, Series, check_format
 
 _LOCK_WAIT_SECONDS = 300
@@ -84,7 +84,7 @@ def open_ledger(url: sql.URL) -> Iterator["Ledger"]:
         Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
         engine = sql.create_engine(url, connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None})
     else:
-        with needs_extra("a PostgreSQL ledger"):
+        with needs_extra("outputs"):
             # A connection may have been dropped during a long upload, hence the ping.
             engine = sql.create_engine(
                 url, isolation_level="READ COMMITTED", pool_pre_ping=True, connect_args={"connect_timeout": 15}

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from urllib.parse import unquote, urlsplit
 
 from cmspop.errors import CmspopError
-from cmspop.outputs.extra import needs_extra
+from cmspop.extras import needs_extra
 from cmspop.outputs.folders import FolderStore, LocalTree
 from cmspop.outputs.model import RUCIO, Store
 from cmspop.settings.outputs import OutputsSettings
@@ -18,7 +18,7 @@ def open_store(settings: OutputsSettings, storage: str) -> Iterator[Store]:
     if storage.startswith(RUCIO):
         if settings.rucio is None:
             raise CmspopError(f"datasets in the Rucio scope {path} need the setting `outputs.rucio`")
-        with needs_extra("Rucio"):
+        with needs_extra("outputs"):
             url = _rucio_url()  # First, as importing the client reads rucio.cfg too.
             from cmspop.outputs.rucio import open_rucio
         with open_rucio(url, path, settings.rucio) as store:
@@ -26,7 +26,7 @@ def open_store(settings: OutputsSettings, storage: str) -> Iterator[Store]:
     elif storage.startswith("file:"):
         yield FolderStore(storage, LocalTree(), path)
     else:
-        with needs_extra("WebDAV"):
+        with needs_extra("outputs"):
             from cmspop.outputs.webdav import open_webdav
         with open_webdav(storage, settings.webdav) as tree:
             yield FolderStore(storage, tree, path)

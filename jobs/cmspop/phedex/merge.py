@@ -34,7 +34,7 @@ def merge_days(local_dir: Path, days: list[date], output: Path) -> Merged:
     with open_summaries(local_dir, days) as summaries:
         if not summaries.days:
             raise NotReadyError(f"no day from {min(days)} to {max(days)} in {local_dir} has a part file with rows")
-        totals = _add_up(summaries, _fold_groups(summaries))
+        totals = _add_up(summaries, fold_groups(summaries))
         summaries.db.register("totals", totals)
         with progress.step(f"Writing {output}"), TemporaryDirectory(prefix="cmspop-") as scratch:
             draft = Path(scratch, "merged.csv")
@@ -44,7 +44,7 @@ def merge_days(local_dir: Path, days: list[date], output: Path) -> Merged:
         return Merged(int(np.count_nonzero(totals["days"])), summaries.days, summaries.missing, summaries.parsed)
 
 
-def _fold_groups(summaries: Summaries) -> NDArray[np.intp]:
+def fold_groups(summaries: Summaries) -> NDArray[np.intp]:
     """For each id, the id that its rows count under: its own, or that of the only group known in these days."""
     seen = np.zeros(summaries.replica_count, bool)
     for day in summaries.days:

@@ -32,7 +32,7 @@ def part_files(folder: str) -> list[storage.Entry]:
     for part in parts:
         # Reading an editor's backup would count its rows twice, and passing over a compressed part would lose them.
         if not re.fullmatch(r"part-[\w-]+(\.csv)?", part.name):
-            raise DataError(f"{part.path} is not a plain CSV part of a replica summary: unpack, rename or remove it")
+            raise DataError(f"{part.path} is not a plain CSV part: unpack, rename or remove it")
     return [part for part in parts if part.size]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import polars as pl
 
@@ -14,7 +15,7 @@ from cmspop.spark.context import Spark
 from cmspop.spark.table import Table, combine
 from cmspop.summary import Counts, account
 
-_STREAM = pl.Enum(STREAMS)
+_STREAM: Any = pl.Enum(STREAMS)
 SCHEMA = pl.Schema(
     {
         "stream": _STREAM,

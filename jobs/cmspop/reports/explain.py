@@ -1,18 +1,15 @@
 """One dataset: who read it and when, where it lies, and why it is or is not cold. No Spark, and no plotting."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator
 from datetime import date
 from typing import Literal
 
 import msgspec
 import polars as pl
 
-from cmspop import storage
-from cmspop.days import ONE_DAY, days_between, days_ending, parse_day
+from cmspop.days import ONE_DAY, days_between, days_ending
 from cmspop.errors import CmspopError, NotReadyError
-from cmspop.pipelines import PHEDEX, PIPELINES, Pipeline
+from cmspop.pipelines import PHEDEX, PIPELINES
 from cmspop.reports.cold import history_days
 from cmspop.reports.copies import copies_on
 from cmspop.reports.coverage import UNBROKEN_DAYS, find_objection, measure_coverage
@@ -20,7 +17,7 @@ from cmspop.reports.daily_reads import PER_EVENT
 from cmspop.reports.history import reads_of
 from cmspop.reports.layout import UNITS, Coverage
 from cmspop.settings import Settings
-from cmspop.summary import csv_parts
+from cmspop.written_days import written_days
 
 Verdict = Literal["cold", "read", "recent", "not_on_disk", "unwatched"]
 LONGEST_TEXT = 1000
@@ -177,23 +174,9 @@ def _newest_days(settings: Settings) -> tuple[date, date]:
 
     The pipelines finish a day at different times. One that is more than a fortnight behind is not waited for.
     """
-    newest = {pipeline: next(_days_done(settings, pipeline), None) for pipeline in PIPELINES}
+    newest = {pipeline: next(written_days(settings, pipeline), None) for pipeline in PIPELINES}
     if not (replicas := newest[PHEDEX]):
         raise NotReadyError(f"{PHEDEX.output(settings)} has no replica summary: run `cmspop phedex`, or check --root")
     days = [day for day in newest.values() if day]
     slowest = min(day for day in days if replicas - day <= UNBROKEN_DAYS * ONE_DAY)
-    return next((day for day in _days_done(settings, PHEDEX) if day <= slowest), replicas), max(days)
-
-
-def _days_done(settings: Settings, pipeline: Pipeline) -> Iterator[date]:
-    """Newest first, and listing no more than it must."""
-
-    def numbered(folder: str) -> list[storage.Entry]:
-        entries = reversed(storage.list_folder(folder))
-        return [entry for entry in entries if entry.is_folder and re.fullmatch(r"\d\d|\d{4}", entry.name)]
-
-    for year in numbered(f"{pipeline.output(settings)}/{pipeline.tables[0]}".rstrip("/")):
-        for month in numbered(year.path):
-            for day in numbered(month.path):
-                if csv_parts(day.path):
-                    yield parse_day(year.name + month.name + day.name)
+    return next((day for day in written_days(settings, PHEDEX) if day <= slowest), replicas), max(days)

@@ -15,7 +15,7 @@ from cmspop import storage
 from cmspop.days import ONE_DAY, days_between
 from cmspop.errors import CmspopError, NotReadyError
 from cmspop.phedex.fetch import fetch_days
-from cmspop.phedex.merge import _fold_groups
+from cmspop.phedex.merge import fold_groups
 from cmspop.phedex.parts import local_day
 from cmspop.phedex.summaries import Summaries, open_summaries
 from cmspop.phedex.yearly import local_folder
@@ -132,7 +132,7 @@ def _byte_days(summaries: Summaries, tiers: Sequence[str], groups: Sequence[int]
     if tiers:
         wanted.append(_TIER.str.to_uppercase().is_in([tier.upper() for tier in tiers]))
     if groups:
-        wanted.append(pl.lit(replicas["gid"].gather(_fold_groups(summaries)).is_in(groups)))
+        wanted.append(pl.lit(replicas["gid"].gather(fold_groups(summaries)).is_in(groups)))
     byte_days = pl.lit(pl.Series(high)).cast(pl.Int128) * 2**32 + pl.Series(low)
     present = replicas.with_columns(byte_days=byte_days).filter(pl.col("byte_days") > 0, *wanted)
     return present.group_by("dataset").agg(pl.sum("byte_days"))

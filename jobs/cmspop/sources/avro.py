@@ -37,8 +37,8 @@ def _decode(content: bytes, wanted: list[str]) -> pl.DataFrame:
 
     So the blocks are joined into one that ends in a record of ours, which comes out last only if the counts are right.
     """
-    reader = fastavro.block_reader(io.BytesIO(content))
-    schema: Any = reader.writer_schema
+    reader: Any = fastavro.block_reader(io.BytesIO(content))
+    schema = reader.writer_schema
     bodies, count = [], 0
     for block in reader:
         bodies.append(block.bytes_.getvalue())

@@ -11,9 +11,9 @@ def holdings(spark: Spark, inputs: Inputs) -> Buckets:
 
     Every block of DBS has a row, with no node if none holds it. Rows may repeat.
     """
-    source = rucio if "rses" in inputs else phedex
+    read = rucio.holdings if "rses" in inputs else phedex.holdings
     dumps = (inputs["replicas"], inputs["FILES"])
-    return spark.shared("holdings", dumps, lambda: source.holdings(spark, inputs).by("dataset_id"))
+    return spark.shared("holdings", dumps, lambda: read(spark, inputs).by("dataset_id"))
 
 
 def volumes(spark: Spark, inputs: Inputs) -> Table:

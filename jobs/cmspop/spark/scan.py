@@ -7,6 +7,7 @@ as Spark's readers, which also pass over a truncated Avro file in silence.
 import heapq
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 import xxhash
@@ -16,7 +17,7 @@ from cmspop.spark.chunks import Chunk, Piece, is_splittable, read_chunks
 from cmspop.spark.context import Spark
 from cmspop.spark.table import Table
 
-KEY = {"key": pl.Int128()}
+KEY: dict[str, Any] = {"key": pl.Int128}
 TASK_BYTES = 256 << 20
 _SMALLEST_TASK_BYTES = 4 << 20
 
@@ -25,7 +26,7 @@ def scan(
     spark: Spark,
     files: Sequence[storage.Entry],
     parse: Callable[[Chunk], pl.DataFrame],
-    schema: Mapping[str, pl.DataType | type[pl.DataType]],
+    schema: Mapping[str, Any],
 ) -> Table:
     """`parse` returns at least the columns of `schema`."""
     tasks = _plan_tasks(files, spark.context.defaultParallelism)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cmspop.errors import CmspopError
+from cmspop.extras import needs_extra
 from cmspop.settings.base import read_secret
 from cmspop.settings.tasks import Access, TasksSettings
 
@@ -15,10 +16,8 @@ if TYPE_CHECKING:
 
 
 def require_extra(module: str) -> None:
-    try:
+    with needs_extra("tasks"):
         importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        raise CmspopError(f'the module {error.name} is not installed: run pip install ".[tasks]"') from None
 
 
 def without_login(url: str) -> str:

@@ -1,0 +1,62 @@
+"""What a command costs, whole process."""
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+
+
+def timed(*command, env=None):
+    """The command must succeed. Its descendants are sampled too, because nothing waits for Spark's."""
+    cpu, peak, ended = {}, [0], threading.Event()
+
+    def sample():
+        while not ended.wait(0.25):
+            with suppress(psutil.Error):
+                family = [root := psutil.Process(process.pid), *root.children(recursive=True)]
+                peak[0] = max(peak[0], sum(member.memory_info().rss for member in family))
+                cpu.update({member.pid: sum(member.cpu_times()[:2]) for member in family})
+
+    with tempfile.TemporaryFile("w+") as output:
+        started = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, env=env)
+        threading.Thread(target=sample).start()
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        ended.set()
+        output.seek(0)
+        assert status == 0, f"{command}: {output.read()[-3000:]}"
+    return Cost(
+        seconds, max(usage.ru_utime + usage.ru_stime, sum(cpu.values())), max(usage.ru_maxrss / 1e3, peak[0] / 1e6)
+    )
+
+
+def median_cost(costs):
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
+@contextmanager
+def command_line(description, **defaults):
+    """Yields a fresh folder in WORKDIR, and the value of each option."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("workdir", type=Path)
+    for name, default in defaults.items():
+        parser.add_argument(f"--{name}", type=type(default), default=default)
+    options = vars(parser.parse_args())
+    (workdir := options.pop("workdir")).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=workdir) as folder:
+        yield Path(folder).absolute(), options
