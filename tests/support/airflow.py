@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+import subprocess
 import tempfile
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from cmspop.demo.local_airflow import LocalAirflow
+from tests.support.commands import BIN
 
 IMPATIENT = {"poke_seconds": 0.2, "wait_hours": 0.0001, "retries": 0}
 
@@ -46,12 +48,13 @@ def local_airflow(folder, settings):
 
 def run_dag(folder, settings, dag_id, day, conf=None, environment=None):
     airflow = local_airflow(folder, settings)
-    done = airflow.command("dags", "test", dag_id, str(day), "--conf", json.dumps(conf or {}), environment=environment)
+    command = [BIN / "airflow", "dags", "test", dag_id, str(day), "--conf", json.dumps(conf or {})]
+    done = subprocess.run(command, env=airflow.environment | (environment or {}), capture_output=True, text=True)
     with closing(sqlite3.connect(airflow.home / "airflow.db")) as database:
         last_run = "SELECT run_id FROM dag_run ORDER BY id DESC LIMIT 1"
         states = dict(database.execute(f"SELECT task_id, state FROM task_instance WHERE run_id = ({last_run})"))
         events = [json.loads(extra) for (extra,) in database.execute("SELECT extra FROM asset_event ORDER BY id")]
-    return Run(done.returncode == 0, done.stdout, states, events)
+    return Run(done.returncode == 0, done.stdout + done.stderr, states, events)
 
 
 RECORDING_NOTIFIER = """

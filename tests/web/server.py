@@ -39,7 +39,7 @@ class Server:
 def api_server(folder, settings):
     """Under a path, as behind a proxy, so that a link which forgets the path is caught."""
     airflow, port, password = local_airflow(folder, settings), free_port(), secrets.token_urlsafe(12)
-    airflow.check("reserialize", "dags", "reserialize")
+    airflow.run("reserialize.log", "airflow", "dags", "reserialize")
     passwords = dict.fromkeys(["admin", "viewer", "stranger"], password)
     (airflow.home / "simple_auth_manager_passwords.json.generated").write_text(json.dumps(passwords))
     server = Server(f"http://127.0.0.1:{port}/airflow/", password, airflow.settings_file)

@@ -28,6 +28,7 @@ def demo(settings: Settings, present: bool, ui: bool) -> None:
     folder = Path(click.get_current_context().params["root"] or "cmspop-demo").expanduser().absolute()
     port = free_port(8080)
     made = set_up(folder, present, f"http://127.0.0.1:{port}")
+    click.echo(f"Running the pipelines on a made-up archive in {folder}\n")
     run_dags(made)
     _show(made)
     if not ui:
@@ -46,6 +47,7 @@ def _show(made: "Demo") -> None:
     import polars as pl
 
     from cmspop.popularity.layout import READS
+    from cmspop.reports.layout import COLD, SCRUTINY
 
     settings, day = made.settings, made.days[-1]
     reads = pl.read_parquet(Path(POPULARITY.folder(settings, day), READS).read_bytes())
@@ -58,9 +60,10 @@ def _show(made: "Demo") -> None:
         "Replica summary": PHEDEX.folder(settings, day),
         "Yearly merge": settings.phedex_local_dir,
         "HTCondor tables": DBS_CONDOR.output(settings),
-        "Scrutiny plot, cold list": f"{POPULARITY.output(settings).removesuffix('agg')}reports",
+        "Scrutiny plot": SCRUTINY.folder(settings, day),
+        "Cold list": COLD.folder(settings, day),
         "Production tasks": settings.tasks.target,
-        "Logs of the DAG runs": made.airflow.home,
+        "Log of the DAG runs": made.airflow.home / "dags.log",
     }
     click.echo()
     print_table(["output", "where"], places.items())

@@ -44,14 +44,11 @@ def status(settings: Settings, days: list[date] | None, dag_ids: tuple[str, ...]
         click.echo(msgspec.json.format(msgspec.json.encode([day for _, day in found])))
         return
     rows = [
-        (
-            pipeline.dag_id,
-            day.day,
-            day.state,
-            day.rows,
-            "; ".join(filter(None, [day.reason, *(f.message for f in day.flags)])),
-        )
+        row
         for pipeline, day in found
+        for row in _rows(
+            settings, (pipeline.dag_id, day.day, day.state, day.rows), day.reason, *(flag.message for flag in day.flags)
+        )
     ]
     print_table(["DAG", "day", "state", "rows", "why"], rows)
 
@@ -70,7 +67,9 @@ def backfill(settings: Settings, first: date, last: date, dag_ids: tuple[str, ..
 
     days, pipelines = days_between(first, last), _chosen(dag_ids)
     if dry_run and not settings.airflow.username:  # The files alone say which days are due.
-        _report([action for pipeline in pipelines for action in plan(settings, pipeline, days, [], False)], True)
+        _report(
+            settings, [action for pipeline in pipelines for action in plan(settings, pipeline, days, [], False)], True
+        )
         return
     with closing(AirflowApi(settings.airflow)) as api:
         actions = [
@@ -81,25 +80,33 @@ def backfill(settings: Settings, first: date, last: date, dag_ids: tuple[str, ..
         if not dry_run:
             check_can_run(api, actions)
             actions = follow(api, [start(api, action) for action in actions])
-    _report(actions, dry_run)
+    _report(settings, actions, dry_run)
     if not dry_run and (failed := [action for action in actions if action.run and action.run.state == "failed"]):
         raise CmspopError(
             f"{len(failed)} of the runs failed: see `cmspop status`, or their logs at {settings.airflow.url}"
         )
 
 
-def _report(actions: list["Action"], dry_run: bool) -> None:
+def _report(settings: Settings, actions: list["Action"], dry_run: bool) -> None:
     if not actions:
         click.echo("Every day is done.")
         return
-    rows = []
+    rows, results = [], []
     for action in actions:
         ran = action.run.state if action.run and not dry_run else "to run"
         result = "left" if action.kind == "leave" else ran
         detail = action.why_left or f"{action.kind} {action.run.dag_run_id if action.run else 'a run'}"
-        rows.append((action.pipeline.dag_id, action.status.day, action.status.state, result, detail))
+        rows += _rows(settings, (action.pipeline.dag_id, action.status.day, action.status.state, result), detail)
+        results.append(result)
     print_table(["DAG", "day", "was", "result", "detail"], rows)
-    click.echo("\n" + ", ".join(f"{count} {result}" for result, count in Counter(row[3] for row in rows).items()))
+    click.echo("\n" + ", ".join(f"{count} {result}" for result, count in Counter(results).items()))
+
+
+def _rows(settings: Settings, cells: tuple[object, ...], *reasons: str) -> list[tuple[object, ...]]:
+    """A line for each reason, with the root left out of its paths, so that the table fits a terminal."""
+    root = settings.under_root("").removesuffix("/")
+    first, *more = "; ".join(filter(None, reasons)).replace(f" {root}/", " ROOT/").split("; ")
+    return [(*cells, first), *((*[""] * len(cells), reason) for reason in more)]
 
 
 COMMANDS = [status, backfill]

@@ -1,4 +1,4 @@
-"""The demo's archive: a week of raw input, after a year of days as CMSSpark left them."""
+"""The demo's archive: some days of raw input, after a year of days as CMSSpark left them."""
 
 import csv
 from collections import Counter

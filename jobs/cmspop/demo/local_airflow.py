@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -32,28 +32,15 @@ class LocalAirflow:
             "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": json.dumps([bundle]),
         }
 
-    def command(
-        self, *arguments: str, environment: Mapping[str, str] | None = None
-    ) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
-            [sys.executable, "-m", "airflow", *arguments],
-            env=self.environment | dict(environment or {}),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-
-    def check(self, name: str, *arguments: str) -> None:
-        """Run an `airflow` command, keeping its output in `NAME.log`."""
-        done = self.command(*arguments)
-        log = self.home / f"{name}.log"
-        log.write_text(done.stdout)
-        if done.returncode:
-            raise CmspopError(f"`airflow {' '.join(arguments)}` failed: see {log}")
-
     def create(self) -> None:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)  # It will hold the web UI's password.
-        self.check("migrate", "db", "migrate")
+        self.run("migrate.log", "airflow", "db", "migrate")
 
-    def run_dag(self, dag_id: str, day: date) -> None:
-        self.check(dag_id, "dags", "test", dag_id, str(day))
+    def run_dags(self, dag_ids: Sequence[str], day: date) -> None:
+        self.run("dags.log", "cmspop_airflow.dags_test", str(day), *dag_ids)
+
+    def run(self, log_name: str, *module_and_arguments: str) -> None:
+        with (log := self.home / log_name).open("w") as output:
+            command = [sys.executable, "-m", *module_and_arguments]
+            if subprocess.run(command, env=self.environment, stdout=output, stderr=output).returncode:
+                raise CmspopError(f"Airflow failed: see {log}")

@@ -18,6 +18,7 @@ from cmspop.errors import CmspopError
 from cmspop.settings import Settings, load_settings
 
 DAYS = 5
+_DAG_IDS = ("cms_popularity", "cms_phedex", "cms_dbs_condor", "cms_phedex_yearly", "cms_reports", "production_tasks")
 _MARKER = ".cmspop-demo"
 
 
@@ -69,13 +70,5 @@ def run_dags(demo: Demo) -> None:
     count_history(demo.settings, demo.days[:-1])
     with progress.step("Setting up Airflow"):
         demo.airflow.create()
-    for dag_id in (
-        "cms_popularity",
-        "cms_phedex",
-        "cms_dbs_condor",
-        "cms_phedex_yearly",
-        "cms_reports",
-        "production_tasks",
-    ):
-        with progress.step(f"Running the DAG {dag_id}"):
-            demo.airflow.run_dag(dag_id, demo.days[-1])
+    with progress.step(f"Running {len(_DAG_IDS)} DAGs for {demo.days[-1]}, which takes a minute or two"):
+        demo.airflow.run_dags(_DAG_IDS, demo.days[-1])
