@@ -21,7 +21,7 @@ from airflow.sdk import DAG, Param, chain_linear
 
 from cmspop.pipelines import POPULARITY
 from cmspop.settings import STREAMS, load_settings
-from cmspop_airflow.daily import daily_dag_arguments
+from cmspop_airflow.daily import daily_dag_arguments, force_parameter
 from cmspop_airflow.followups import clean_up_task, deposit_tasks
 from cmspop_airflow.sensors import wait_for_catalogues, wait_for_stream
 from cmspop_airflow.spark_task import SparkTask
@@ -30,7 +30,7 @@ settings = load_settings()
 arguments = daily_dag_arguments(
     settings,
     resend=Param(False, type="boolean", description="Send the day to MONIT although it was sent before."),
-    force=Param(False, type="boolean", description="Replace a day that has more streams or another DBS instance."),
+    force=force_parameter(),
 )
 
 with DAG(POPULARITY.dag_id, description="Daily accesses by stream, site and dataset", doc_md=__doc__, **arguments):

@@ -10,11 +10,11 @@ import msgspec
 from cmspop.archive.finder import Finder
 from cmspop.archive.folders import Input, list_input
 from cmspop.days import ONE_DAY, days_between
-from cmspop.errors import NotReadyError
+from cmspop.errors import CmspopError, NotReadyError
 from cmspop.failures import standing_failure
 from cmspop.monit.credentials import read_destination
 from cmspop.monit.ledger import read_ledger, sending_state
-from cmspop.pipelines import POPULARITY, Pipeline
+from cmspop.pipelines import POPULARITY, Pipeline, is_stream
 from cmspop.settings import Settings
 from cmspop.summary import Counts, Summary, csv_parts, read_summary
 
@@ -52,20 +52,29 @@ def day_statuses(settings: Settings, pipeline: Pipeline, days: Sequence[date], s
     sends = sending and pipeline is POPULARITY
     address = read_destination(settings.credentials).address if sends and settings.credentials else None
     span = days_between(min(days) - RECENT_DAYS * ONE_DAY, max(days))
-    summaries = {day: read_summary(pipeline.folder(settings, day)) for day in span}
+    summaries: dict[date, Summary | None] = dict.fromkeys(span)
+    unreadable = {}
+    for day in span:
+        try:
+            summaries[day] = _whole_summary(settings, pipeline, day)
+        except CmspopError as error:  # One damaged day must not hide the others.
+            unreadable[day] = str(error)
 
     statuses = []
     for day in days:
         status = DayStatus(pipeline=pipeline.name, day=day, state="ready", folder=pipeline.folder(settings, day))
-        if (summary := summaries[day]) and _is_whole(settings, pipeline, summary):
+        if day in unreadable:
+            status.state, status.reason, status.failure = "failed", unreadable[day], unreadable[day]
+        elif summary := summaries[day]:
             recent = [earlier for n in range(1, RECENT_DAYS + 1) if (earlier := summaries[day - n * ONE_DAY])]
             status.rows, status.counts, status.flags = summary.rows, summary.streams, _flags(summary, recent)
-            status.state, status.changed_inputs = "done", _changed_inputs(finder, summary)
+            status.state, status.changed_inputs = "done", _changed_inputs(finder, pipeline, summary)
             if status.changed_inputs:
                 status.state, status.reason = "stale", f"new input since it ran: {', '.join(status.changed_inputs)}"
             elif sends:
                 _add_sending(status, summary, address)
-        elif not summary and csv_parts(status.folder):
+            status.reason = "; ".join(filter(None, [status.reason, *_peculiarities(settings, pipeline, summary)]))
+        elif csv_parts(status.folder) and not read_summary(status.folder):
             status.state, status.by_cmsspark, status.reason = "done", True, "written by CMSSpark"
         if status.state in ("ready", "stale"):
             _add_readiness(status, finder, pipeline)
@@ -73,14 +82,28 @@ def day_statuses(settings: Settings, pipeline: Pipeline, days: Sequence[date], s
     return statuses
 
 
-def _is_whole(settings: Settings, pipeline: Pipeline, summary: Summary) -> bool:
-    """A run killed while it swapped its tables in leaves them from two runs."""
-    others = (read_summary(pipeline.folder(settings, summary.day, table)) for table in pipeline.tables[1:])
-    return all(other and other.run == summary.run for other in others)
+def _whole_summary(settings: Settings, pipeline: Pipeline, day: date) -> Summary | None:
+    """None unless every table has its CSV and comes from the same run, which a kill among their swaps can prevent."""
+    folders = [pipeline.folder(settings, day, table) for table in pipeline.tables]
+    if not (first := read_summary(folders[0])) or not all(map(csv_parts, folders)):
+        return None
+    return first if all(other and other.run == first.run for other in map(read_summary, folders[1:])) else None
 
 
-def _changed_inputs(finder: Finder, summary: Summary) -> list[str]:
+def _left_out(settings: Settings, pipeline: Pipeline, summary: Summary) -> list[str]:
+    return [need for need in pipeline.needs(settings, summary.day) if is_stream(need) and need not in summary.streams]
+
+
+def _peculiarities(settings: Settings, pipeline: Pipeline, summary: Summary) -> list[str]:
+    notes = [f"counted without {stream}" for stream in _left_out(settings, pipeline, summary)]
+    return notes if summary.inst == settings.inst else [*notes, f"made with the DBS instance {summary.inst}"]
+
+
+def _changed_inputs(finder: Finder, pipeline: Pipeline, summary: Summary) -> list[str]:
     changed = [stream for stream in summary.streams if _has_grown(summary.inputs[stream])]
+    for stream, late in finder.survey(_left_out(finder.settings, pipeline, summary), summary.day)[0].items():
+        if any(file.modified_ms > summary.written.timestamp() * 1000 for file in late.files):
+            changed.append(stream)
     if used := summary.inputs.get("replicas"):
         now = finder.survey(["replicas"], summary.day)[0].get("replicas")
         if now and now.taken == summary.day and (used.taken != now.taken or used.name < now.name):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from datetime import date
+from datetime import UTC, date, datetime
 
 import msgspec
 
@@ -30,6 +30,7 @@ class Summary(stored.Stored, kw_only=True):
     inst: str
     streams: dict[str, Counts]
     inputs: Inputs
+    written: datetime = msgspec.field(default_factory=lambda: datetime.now(UTC))
     rows: int = 0
     digest: str = ""  # Of the CSV, to tell whether a day has changed.
     run: str = ""  # The same in all tables that were written together.

@@ -14,6 +14,10 @@ from cmspop_airflow.alerts import notify_failure, overdue_alert
 _BEFORE_THE_ARCHIVE = datetime(2010, 1, 1, tzinfo=UTC)
 
 
+def force_parameter() -> Param:
+    return Param(False, type="boolean", description="Replace a day that has more streams or another DBS instance.")
+
+
 def task_defaults(settings: Settings) -> dict[str, Any]:
     return {
         "owner": "cmspop",

@@ -110,3 +110,12 @@ def test_an_unreachable_file_system_is_an_error(tmp_path):
     settings = load_settings(str(settings_file(tmp_path, root="hdfs://127.0.0.1:9/", spark_conf=impatient)))
     with pytest.raises(OSError, match="Connection refused"):
         Finder(settings).survey(["aaa"], DAY)
+
+
+def test_a_dump_with_a_part_lost_or_empty_is_passed_over(writer):
+    for later in (1, 2):
+        writer.dbs(BLOCKS, DAY + timedelta(later))
+    writer.sqoop_folder("dbs/PROD_GLOBAL/2017-02-02/FILES/part-m-00001.gz").write_bytes(b"")
+    assert "2017-02-03/FILES" in survey(writer, "dbs_files")
+    writer.sqoop_folder("dbs/PROD_GLOBAL/2017-02-03/FILES/part-m-00000.gz").unlink()
+    assert "FILES is incomplete: part-m-00001.gz is empty" in survey(writer, "dbs_files")

@@ -109,3 +109,23 @@ def test_a_dry_run_needs_no_airflow_and_a_real_one_names_what_it_lacks(tmp_path)
     (password := tmp_path / "password").write_text("secret\n")
     config = settings_file(tmp_path, airflow={"url": "http://127.0.0.1:9", "username": "u", "password_file": password})
     assert "cannot reach Airflow at http://127.0.0.1:9" in refusal("backfill", *days, "--config", config)
+
+
+def test_a_stream_that_was_left_out_makes_the_day_stale_when_it_lands(spark, tmp_path):
+    writer = small_archive(tmp_path)
+    invoke("aggregate", "--root", tmp_path, "--date", DAY, "--streams", "aaa,eos,crab")
+    assert status(tmp_path)["state"] == "unsent"
+    assert "counted without cmssw" in status(tmp_path)["reason"]
+    writer.cmssw_avro(DAY, [Access(FILE)])
+    assert (status(tmp_path)["changed_inputs"], action(tmp_path)) == (["cmssw"], ["trigger"])
+
+
+def test_a_damaged_output_hides_no_other_day_and_can_be_replaced(spark, tmp_path):
+    small_archive(tmp_path)
+    (write_day(output(tmp_path)) / "part-00000.csv").unlink()
+    assert status(tmp_path)["state"] == "ready"
+    (output(tmp_path) / "_summary.json").write_text("{")
+    assert (status(tmp_path)["state"], status(tmp_path, DAY + timedelta(1))["state"]) == ("failed", "waiting")
+    assert "_summary.json is damaged" in invoke("aggregate", "--root", tmp_path, "--date", DAY, code=1)
+    invoke("aggregate", "--root", tmp_path, "--date", DAY, "--force")
+    assert status(tmp_path)["rows"] == 5

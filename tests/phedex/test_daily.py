@@ -66,3 +66,11 @@ def test_a_file_listed_twice_does_not_double_its_bytes(tmp_path):
     writer.rucio(PRESENT_DAY, [Replica(MUON_BLOCK, "T2_DE_DESY", DAY)])
     writer.dbs([*BLOCKS, MUON_BLOCK])
     assert "lists a file twice" in invoke("phedex", "--root", tmp_path, "--date", PRESENT_DAY, code=65)
+
+
+def test_another_dbs_instance_needs_force(tmp_path):
+    ArchiveWriter(tmp_path).phedex(DAY, [Replica(MUON_BLOCK, "T2_DE_DESY", DAY)])
+    command = ["phedex", "--root", tmp_path, "--date", DAY]
+    invoke(*command)
+    assert "instance global, not phys03" in invoke(*command, "--inst", "phys03", code=1)
+    invoke(*command, "--inst", "phys03", "--force")

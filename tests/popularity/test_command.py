@@ -59,7 +59,7 @@ def test_a_range_goes_on_past_a_bad_day_and_reads_the_dump_once(spark, tmp_path)
     writer.aaa(NEXT, [])
     writer.phedex(THIRD, [Replica(MUON_BLOCK, "T2_XX_New", THIRD)])
     message = invoke("aggregate", "--root", tmp_path, "--date", "20170201-20170204", code=1)
-    assert "2 of 4 days were not written" in message
+    assert "2 of 4 days failed" in message
     assert "2017-02-02: aaa: nothing was counted" in message
     assert "2017-02-04 is not ready" in message
     assert read_rows(output(tmp_path)) == small_archive_rows()
@@ -117,3 +117,17 @@ def test_on_two_executors_through_hdfs_in_another_time_zone(tmp_path):
     assert read_rows(output(tmp_path / "data")) == day.rows
     assert {row["timestamp"] for row in read_csv(output(tmp_path / "data"))} == {"1485907200000"}
     assert len(list((home / "work").glob("app-*/*"))) == 2
+
+
+def test_an_input_folder_is_never_taken_for_an_old_output(tmp_path):
+    eos = small_archive(tmp_path).monit_folder("eos/logs/reports/cms", DAY)
+    assert "not an output of this job" in refusal(
+        "aggregate", "--root", tmp_path, "--date", DAY, "--fout", eos.parents[2]
+    )
+
+
+def test_a_csv_that_stayed_on_the_executors_disk_is_not_published(spark, tmp_path, monkeypatch):
+    small_archive(tmp_path)
+    monkeypatch.setattr("cmspop.popularity.export.in_one_task", lambda write, rows: (5, "digest"))
+    assert "must be a shared path" in invoke("aggregate", "--root", tmp_path, "--date", DAY, code=1)
+    assert not output(tmp_path).exists()

@@ -61,7 +61,6 @@ DAMAGES = {
     "dataset listed twice": (edit(f"{DBS}/DATASETS/part-m-00000", lambda b: b + b), "lists a dataset twice"),
     "dataset lost": (edit(f"{DBS}/DATASETS/part-m-00000", lambda b: b""), "lacks dataset 1"),
     "block lost": (edit(f"{DBS}/BLOCKS/part-m-00000", lambda b: b""), "lacks block 1"),
-    "part lost": (lambda root: (root / PHEDEX / "part-m-00000").unlink(), "part-m-00000 is missing"),
 }
 
 
@@ -79,10 +78,16 @@ def test_damage(done_day, tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("lost", "cause"), [(DBS, "DBS: no complete dump"), (PHEDEX, "PhEDEx: no"), (EOS, "eos: absent")]
+    ("lost", "cause"),
+    [
+        (DBS, "DBS: no complete dump"),
+        (PHEDEX, "PhEDEx: no"),
+        (EOS, "eos: absent"),
+        (f"{DBS}/FILES/part-m-00000", "part-m-00000 is missing"),
+    ],
 )
 def test_missing_input(done_day, tmp_path, lost, cause):
     root = shutil.copytree(done_day, tmp_path / "root")
-    shutil.rmtree(root / lost)
+    (root / lost).rename(tmp_path / "lost")
     assert cause in invoke("aggregate", "--root", root, "--date", DAY, code=1)
     assert contents(output(root)) == contents(output(done_day))

@@ -6,14 +6,13 @@ from contextlib import suppress
 from datetime import date
 
 from cmspop import storage
-from cmspop.archive.folders import Inputs, check_root, list_input
+from cmspop.archive.folders import SQOOP, Inputs, check_root, list_dump
 from cmspop.days import ONE_DAY, days_ending, midnight_ms, today
 from cmspop.errors import NotReadyError
 from cmspop.settings import Settings
 
 FILE_TABLES = ("FILES", "BLOCKS", "DATASETS")
 SNAPSHOT_DAYS = 4  # The day's own and the three before.
-_SQOOP = "project/awg/cms"
 
 
 class Catalogues:
@@ -26,16 +25,19 @@ class Catalogues:
     def dbs(self, day: date, tables: Sequence[str]) -> Inputs:
         """The tables of one dump taken after the day ended; an earlier one would lack the day's new files."""
         instance = self._settings.inst.upper()
-        dated = self._settings.under_root(f"{_SQOOP}/dbs/PROD_{instance}")
+        dated = self._settings.under_root(f"{SQOOP}/dbs/PROD_{instance}")
+        passed_over = []
         for taken, dump in self._dated(dated):
             if taken > day:
-                with suppress(NotReadyError):
-                    return {table: list_input(f"{dump}/{table}", taken) for table in tables}
+                try:
+                    return {table: list_dump(f"{dump}/{table}", taken) for table in tables}
+                except NotReadyError as reason:
+                    passed_over.append(f" ({reason})")
 
-        current = self._settings.under_root(f"{_SQOOP}/CMS_DBS3_PROD_{instance}/current")
-        none_dated = f"DBS: no complete dump after {day} in {dated}"
+        current = self._settings.under_root(f"{SQOOP}/CMS_DBS3_PROD_{instance}/current")
+        none_dated = f"DBS: no complete dump after {day} in {dated}{''.join(passed_over[:1])}"
         try:
-            found = {table: list_input(f"{current}/{table}") for table in tables}
+            found = {table: list_dump(f"{current}/{table}") for table in tables}
         except NotReadyError as reason:
             check_root(self._settings, current)
             raise NotReadyError(f"{none_dated}, and {reason}") from None
@@ -47,14 +49,14 @@ class Catalogues:
         """`replicas`, and for Rucio `rses` too. The date decides between the two: dead PhEDEx was dumped for years."""
         from_rucio = day >= self._settings.rucio_from
         path = "rucio" if from_rucio else "phedex/block-replicas-snapshots/csv"
-        base = self._settings.under_root(f"{_SQOOP}/{path}")
+        base = self._settings.under_root(f"{SQOOP}/{path}")
         # An older snapshot stands in only for a day that is over.
         allowed = days_ending(day, SNAPSHOT_DAYS if day < today() else 1)
         reasons = []
         for taken, dump in reversed(self._dated(base)):
             if taken in allowed:
                 try:
-                    return self._rucio(base, dump, taken) if from_rucio else {"replicas": list_input(dump, taken)}
+                    return self._rucio(base, dump, taken) if from_rucio else {"replicas": list_dump(dump, taken)}
                 except NotReadyError as reason:
                     reasons.append(f" ({reason})")
         check_root(self._settings, base)
@@ -63,7 +65,7 @@ class Catalogues:
 
     def _rucio(self, base: str, dump: str, taken: date) -> Inputs:
         try:
-            replicas = list_input(f"{dump}/replicas", taken)
+            replicas = list_dump(f"{dump}/replicas", taken)
         except PermissionError:
             if taken < today() - ONE_DAY:
                 raise
@@ -71,7 +73,7 @@ class Catalogues:
         for later, other in self._dated(base):
             if later >= taken:
                 with suppress(NotReadyError):
-                    return {"replicas": replicas, "rses": list_input(f"{other}/rses", later)}
+                    return {"replicas": replicas, "rses": list_dump(f"{other}/rses", later)}
         raise NotReadyError(f"neither {dump} nor a later dump has `rses`")
 
     def _dated(self, base: str) -> list[tuple[date, str]]:

@@ -1,5 +1,8 @@
 """What makes an input folder ready."""
 
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 
 import msgspec
@@ -7,6 +10,8 @@ import msgspec
 from cmspop import storage
 from cmspop.errors import CmspopError, NotReadyError
 from cmspop.settings import Settings
+
+SQOOP = "project/awg/cms"
 
 
 class Input(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -40,8 +45,34 @@ def list_input(folder: str, taken: date | None = None) -> Input:
     return Input(folder, parts, taken)
 
 
+def list_dump(folder: str, taken: date | None = None) -> Input:
+    """A table that Sqoop dumped. With a part lost, the files in that part would look unread."""
+    dump = list_input(folder, taken)
+    # Sqoop numbers its parts without gaps, and even a compressed part with no rows has a header.
+    numbers = {int(found[1]) for file in dump.files if (found := re.match(r"part-m-(\d+)", file.name))}
+    lost = [f"part-m-{number:05} is missing" for number in range(len(numbers)) if number not in numbers]
+    lost += [f"{file.name} is empty" for file in dump.files if not file.size and file.name.endswith((".gz", ".avro"))]
+    if lost:
+        raise NotReadyError(f"{folder} is incomplete: {lost[0]}")
+    return dump
+
+
 def check_root(settings: Settings, folder: str) -> None:
     """A mistyped or unmounted root must not look like data that is merely late."""
     root = settings.under_root("")
     if storage.is_local(root) and folder.startswith(root) and not storage.local_path(root).is_dir():
         raise CmspopError(f"the root {root} is not a folder: check `--root` or the setting `root`")
+
+
+def day_folders_in(base: str) -> Iterator[tuple[date, str]]:
+    """Each `YYYY/MM/DD` or `year=Y/month=M/day=D`, newest first, listing no more than it must."""
+    for year, year_folder in _numbered(base):
+        for month, month_folder in _numbered(year_folder):
+            for day, folder in _numbered(month_folder):
+                with suppress(ValueError):
+                    yield date(year, month, day), folder
+
+
+def _numbered(folder: str) -> list[tuple[int, str]]:
+    names = ((entry.name.rpartition("=")[2], entry.path) for entry in storage.list_folder(folder) if entry.is_folder)
+    return sorted(((int(name), path) for name, path in names if name.isdecimal()), reverse=True)

@@ -1,22 +1,19 @@
 """The day folders of the streams: the four of accesses, and HTCondor's."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from datetime import date
 
 from cmspop import storage
-from cmspop.archive.folders import AbsentError, Input, check_root, list_input
+from cmspop.archive.folders import SQOOP, AbsentError, Input, check_root, day_folders_in, list_input
 from cmspop.days import ONE_DAY
 from cmspop.errors import NotReadyError
 from cmspop.settings import Settings
 
 _MONIT = "project/monitoring/archive"
-_SQOOP = "project/awg/cms"
 # For each stream, its setting and its standard paths, newest generation first.
 _PLACES = {
     "aaa": ("aaa_dir", [f"{_MONIT}/xrootd/enr/gled"]),
-    "cmssw": ("cmssw_dir", [f"{_MONIT}/cmssw_pop/raw/metric", f"{_SQOOP}/cmssw-popularity/avro-snappy"]),
-    "crab": ("jm_dir", [f"{_SQOOP}/jm-data-popularity/avro-snappy"]),
+    "cmssw": ("cmssw_dir", [f"{_MONIT}/cmssw_pop/raw/metric", f"{SQOOP}/cmssw-popularity/avro-snappy"]),
+    "crab": ("jm_dir", [f"{SQOOP}/jm-data-popularity/avro-snappy"]),
     "eos": ("eos_dir", [f"{_MONIT}/eos-report/logs/cms", f"{_MONIT}/eos/logs/reports/cms"]),
     "condor": ("condor_dir", [f"{_MONIT}/condor/raw/metric"]),
 }
@@ -46,14 +43,7 @@ def find_stream(settings: Settings, stream: str, day: date) -> Input:
 
 def days_of(settings: Settings, stream: str) -> list[date]:
     """Every day that has a folder, ready or not, newest first."""
-    days = set()
-    for base in _bases(settings, stream):
-        for year, year_folder in _numbered(base):
-            for month, month_folder in _numbered(year_folder):
-                for day, _ in _numbered(month_folder):
-                    with suppress(ValueError):
-                        days.add(date(year, month, day))
-    return sorted(days, reverse=True)
+    return sorted({day for base in _bases(settings, stream) for day, _ in day_folders_in(base)}, reverse=True)
 
 
 def retirement_hint(settings: Settings, stream: str, day: date, known_days: list[date]) -> str:
@@ -82,9 +72,3 @@ def _day_folders(base: str, day: date) -> list[str]:
     """MONIT's layout and Sqoop's, the usual one for this base first."""
     layouts = [f"{base}/{day:%Y/%m/%d}", f"{base}/year={day.year}/month={day.month}/day={day.day}"]
     return layouts[::-1] if base.endswith("avro-snappy") else layouts
-
-
-def _numbered(folder: str) -> Iterator[tuple[int, str]]:
-    for entry in storage.list_folder(folder):
-        if entry.is_folder and (number := entry.name.rpartition("=")[2]).isdecimal():
-            yield int(number), entry.path

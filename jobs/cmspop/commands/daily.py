@@ -8,17 +8,17 @@ import click
 
 from cmspop.archive.finder import Finder
 from cmspop.commands.common import DAYS, with_settings
+from cmspop.day_output import check_replaceable
 from cmspop.depositing import deposit
-from cmspop.errors import CmspopError, DataError, NotReadyError
+from cmspop.errors import CmspopError, DataError, NotReadyError, describe_error
 from cmspop.pipelines import DBS_CONDOR, PHEDEX, POPULARITY, Pipeline, is_stream
-from cmspop.popularity.guard import check_replaceable
 from cmspop.publishing import recover
 from cmspop.settings import DBS_INSTANCES, Settings, override
 from cmspop.summary import csv_parts
 
 
 def daily_options(pipeline: Pipeline) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """The options that all three share. They reach the command as settings."""
+    """The options that all three share. All but `--force` reach the command as settings."""
 
     def decorate(run: Callable[..., None]) -> Callable[..., None]:
         def command(
@@ -30,6 +30,7 @@ def daily_options(pipeline: Pipeline) -> Callable[[Callable[..., None]], Callabl
         command.__doc__ = run.__doc__
         decorated = with_settings(command)
         for option in (
+            click.option("--force", is_flag=True, help="Replace a day that has more streams or another DBS instance."),
             click.option("--yarn", is_flag=True, help="Run on YARN."),
             click.option("--master", metavar="URL", help="Spark's master.  [default: embedded]"),
             click.option("--inst", type=click.Choice(DBS_INSTANCES, case_sensitive=False), help="The DBS instance."),
@@ -45,7 +46,6 @@ def daily_options(pipeline: Pipeline) -> Callable[[Callable[..., None]], Callabl
 @click.option("--date", "days", type=DAYS, help="[default: the newest day that all streams have, unless it is done]")
 @click.option("--streams", metavar="NAME,...", help="The streams to count, of aaa, cmssw, crab and eos.")
 @click.option("--aaa_hdir", metavar="PATH", help="The folder that holds AAA's YYYY/MM/DD.")
-@click.option("--force", is_flag=True, help="Replace a day that has more streams or another DBS instance.")
 @daily_options(POPULARITY)
 def aggregate(
     settings: Settings, days: list[date] | None, streams: str | None, aaa_hdir: str | None, force: bool
@@ -67,17 +67,17 @@ def aggregate(
 @click.command("phedex")
 @click.option("--date", "days", type=DAYS, required=True)
 @daily_options(PHEDEX)
-def phedex(settings: Settings, days: list[date]) -> None:
+def phedex(settings: Settings, days: list[date], force: bool) -> None:
     """Sum a day's replicas on disk, from PhEDEx or Rucio."""
-    _run_days(settings, PHEDEX, days)
+    _run_days(settings, PHEDEX, days, force)
 
 
 @click.command("dbs-condor")
 @click.option("--date", "days", type=DAYS, required=True)
 @daily_options(DBS_CONDOR)
-def dbs_condor(settings: Settings, days: list[date]) -> None:
+def dbs_condor(settings: Settings, days: list[date], force: bool) -> None:
     """Sum a day's finished HTCondor jobs by dataset, campaign, era, release and task type."""
-    _run_days(settings, DBS_CONDOR, days)
+    _run_days(settings, DBS_CONDOR, days, force)
 
 
 def _newest_day(settings: Settings) -> date:
@@ -91,7 +91,7 @@ def _newest_day(settings: Settings) -> date:
     raise NotReadyError(f"no day has all of the streams {', '.join(settings.streams)} under {settings.root}")
 
 
-def _run_days(settings: Settings, pipeline: Pipeline, days: list[date], force: bool = False) -> None:
+def _run_days(settings: Settings, pipeline: Pipeline, days: list[date], force: bool) -> None:
     """Run the days that can run, and then fail if any could not."""
     finder = Finder(settings)
     ready, failures = {}, {}
@@ -100,8 +100,8 @@ def _run_days(settings: Settings, pipeline: Pipeline, days: list[date], force: b
             recover(pipeline.folder(settings, day, table))
         try:
             inputs = finder.find(pipeline.needs(settings, day), day)
-            if pipeline is POPULARITY and not force:
-                check_replaceable(pipeline.folder(settings, day), settings.streams_on(day), settings.inst)
+            if not force:
+                check_replaceable(settings, pipeline, day)
             ready[day] = inputs
         except CmspopError as error:
             failures[day] = error
@@ -120,14 +120,17 @@ def _run_days(settings: Settings, pipeline: Pipeline, days: list[date], force: b
                 f" + {counts.not_a_read:,} not a read + {counts.duplicate:,} duplicate"
                 f" + {counts.uncatalogued:,} uncatalogued + {counts.unreadable:,} unreadable"
             )
-        deposit(settings, pipeline, day)
+        try:
+            deposit(settings, pipeline, day)
+        except (CmspopError, OSError) as error:
+            failures[day] = CmspopError(f"written, but not deposited: {describe_error(error)}")
 
     if failures and len(days) == 1:
         raise failures[days[0]]
     if failures:
         causes = [f"{day}: {error}".replace(f"{day}: {day}", str(day)) for day, error in sorted(failures.items())]
         kind = DataError if all(isinstance(error, DataError) for error in failures.values()) else CmspopError
-        raise kind("\n".join([f"{len(failures)} of {len(days)} days were not written:", *causes]))
+        raise kind("\n".join([f"{len(failures)} of {len(days)} days failed:", *causes]))
 
 
 COMMANDS = [aggregate, phedex, dbs_condor]

@@ -38,7 +38,9 @@ def step(settings: Settings, name: str, day: date, run_id: str, force: bool, res
     elif pipeline := next((pipeline for pipeline in PIPELINES if pipeline.name == name), None):
         from cmspop.spark_jobs import run_job
 
-        for _, outcome in run_job(pipeline, settings, {day: Finder(settings).find(pipeline.needs(settings, day), day)}):
+        for _, outcome in run_job(
+            pipeline, settings, {day: Finder(settings).find(pipeline.needs(settings, day), day)}, force
+        ):
             if isinstance(outcome, CmspopError):
                 raise outcome
     else:

@@ -7,26 +7,25 @@ from datetime import date
 import polars as pl
 from msgspec.structs import replace
 
-from cmspop import stored
 from cmspop.archive.folders import Inputs
 from cmspop.condor import tables
+from cmspop.day_output import publish_day, save_summary
 from cmspop.pipelines import DBS_CONDOR
-from cmspop.publishing import publish
 from cmspop.settings import Settings
 from cmspop.sources import dbs
 from cmspop.spark.context import Spark
 from cmspop.spark.output import in_one_task, write_csv
 from cmspop.spark.table import combine
-from cmspop.summary import SUMMARY, Counts, Summary, account
+from cmspop.summary import Counts, Summary, account
 
 
-def make_day(spark: Spark, settings: Settings, day: date, inputs: Inputs) -> Summary:
+def make_day(spark: Spark, settings: Settings, day: date, inputs: Inputs, force: bool) -> Summary:
     """All tables are written before any is swapped in, and the first is swapped last."""
     folder = inputs["condor"].folder
     sums = combine(tables.sum_jobs, tables.read_reports(spark, inputs["condor"], day).by("key"))
     with ExitStack() as stack:
         drafts = {
-            name: stack.enter_context(publish(DBS_CONDOR.folder(settings, day, name))) for name in DBS_CONDOR.tables
+            name: stack.enter_context(publish_day(settings, DBS_CONDOR, day, force, name)) for name in DBS_CONDOR.tables
         }
 
         def write(sums: pl.DataFrame, catalogue: pl.DataFrame) -> tuple[Counts, list[tuple[int, str]]]:
@@ -38,5 +37,5 @@ def make_day(spark: Spark, settings: Settings, day: date, inputs: Inputs) -> Sum
         common = Summary(day=day, inst=settings.inst, streams={"condor": counts}, inputs=inputs, run=uuid.uuid4().hex)
         summaries = [replace(common, rows=rows, digest=digest) for rows, digest in written]
         for draft, summary in zip(drafts.values(), summaries, strict=True):
-            stored.save(f"{draft}/{SUMMARY}", summary)
+            save_summary(draft, summary)
     return summaries[0]

@@ -43,8 +43,8 @@ class Credentials(Section, frozen=True):
 
     @property
     def address(self) -> str:
-        """Without the port, which at MONIT only says how one logs in."""
-        return f"{self.topic} on {','.join(sorted({host.lower() for host, _ in self.brokers}))}"
+        """Without the port, which at MONIT only says how one logs in, or the brokers that stand by."""
+        return f"{self.topic} on {self.brokers[0][0].lower()}"
 
     @property
     def uses_tls(self) -> bool:

@@ -6,10 +6,10 @@ from datetime import date
 from typing import Literal
 
 from cmspop.archive.finder import Finder
+from cmspop.day_output import check_replaceable
 from cmspop.errors import CmspopError
 from cmspop.operations.airflow_api import Run
-from cmspop.pipelines import POPULARITY, Pipeline
-from cmspop.popularity.guard import check_replaceable
+from cmspop.pipelines import Pipeline
 from cmspop.settings import Settings
 from cmspop.status import DayStatus, day_statuses
 
@@ -61,9 +61,8 @@ def _obstacle(finder: Finder, pipeline: Pipeline, status: DayStatus, unattended:
     if missing := finder.survey(pipeline.needs(settings, status.day), status.day)[1]:
         advice = [f"send it with `cmspop monit --hdir {status.folder}`"] if status.state == "unsent" else []
         return "; ".join([*missing.values(), *advice])
-    if pipeline is POPULARITY:
-        try:
-            check_replaceable(status.folder, settings.streams_on(status.day), settings.inst)
-        except CmspopError as refusal:
-            return str(refusal)
+    try:
+        check_replaceable(settings, pipeline, status.day)
+    except CmspopError as refusal:
+        return str(refusal)
     return status.failure if unattended else None

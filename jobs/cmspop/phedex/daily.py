@@ -4,17 +4,16 @@ from datetime import date
 
 import polars as pl
 
-from cmspop import stored
 from cmspop.archive.folders import Inputs
+from cmspop.day_output import publish_day, save_summary
 from cmspop.errors import DataError
 from cmspop.phedex.layout import ON_TAPE
 from cmspop.pipelines import PHEDEX
-from cmspop.publishing import publish
 from cmspop.settings import Settings
 from cmspop.sources import replicas
 from cmspop.spark.context import Spark
 from cmspop.spark.output import in_one_task, write_csv, write_parquet
-from cmspop.summary import SUMMARY, Summary
+from cmspop.summary import Summary
 
 
 def disk_table(volumes: pl.DataFrame, day: date) -> pl.DataFrame:
@@ -29,9 +28,9 @@ def whole_on_tape(volumes: pl.DataFrame) -> pl.DataFrame:
     return datasets.filter("taped", "on_disk").select("dataset").sort("dataset")
 
 
-def make_day(spark: Spark, settings: Settings, day: date, inputs: Inputs) -> Summary:
+def make_day(spark: Spark, settings: Settings, day: date, inputs: Inputs, force: bool) -> Summary:
     snapshot = inputs["replicas"].folder
-    with publish(PHEDEX.folder(settings, day)) as draft:
+    with publish_day(settings, PHEDEX, day, force) as draft:
 
         def write(volumes: pl.DataFrame) -> tuple[int, str]:
             if not volumes["on_disk"].any():
@@ -41,5 +40,5 @@ def make_day(spark: Spark, settings: Settings, day: date, inputs: Inputs) -> Sum
 
         rows, digest = in_one_task(write, replicas.volumes(spark, inputs).gathered())
         summary = Summary(day=day, inst=settings.inst, streams={}, inputs=inputs, rows=rows, digest=digest)
-        stored.save(f"{draft}/{SUMMARY}", summary)
+        save_summary(draft, summary)
     return summary

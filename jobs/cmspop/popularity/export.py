@@ -4,18 +4,17 @@ from datetime import date
 
 import polars as pl
 
-from cmspop import stored
 from cmspop.archive.folders import Inputs
+from cmspop.day_output import publish_day, save_summary
 from cmspop.days import midnight_ms
+from cmspop.errors import CmspopError
 from cmspop.pipelines import POPULARITY
-from cmspop.popularity.guard import check_replaceable
 from cmspop.popularity.layout import READS
 from cmspop.popularity.site_mapping import MappedDay
-from cmspop.publishing import publish
 from cmspop.settings import Settings
 from cmspop.sources.values import millionths_as_text
 from cmspop.spark.output import in_one_task, write_csv, write_parquet
-from cmspop.summary import SUMMARY, Summary, csv_parts, read_summary
+from cmspop.summary import Summary, csv_parts, read_summary
 
 
 def daily_table(rows: pl.DataFrame, day: date) -> pl.DataFrame:
@@ -36,16 +35,9 @@ def daily_table(rows: pl.DataFrame, day: date) -> pl.DataFrame:
 
 
 def export(settings: Settings, day: date, mapped: MappedDay, inputs: Inputs, force: bool) -> Summary:
-    folder = POPULARITY.folder(settings, day)
-
-    def check() -> None:
-        if not force:
-            check_replaceable(folder, mapped.counts, settings.inst)
-
-    with publish(folder, check) as draft:
+    with publish_day(settings, POPULARITY, day, force) as draft:
         rows, digest = in_one_task(lambda table: write_csv(daily_table(table, day), draft), mapped.rows.gathered())
         write_parquet(mapped.reads, f"{draft}/{READS}")
-        old = read_summary(folder)
         summary = Summary(
             day=day,
             inst=settings.inst,
@@ -53,7 +45,15 @@ def export(settings: Settings, day: date, mapped: MappedDay, inputs: Inputs, for
             inputs=inputs,
             rows=rows,
             digest=digest,
-            replaces_cmsspark=old.replaces_cmsspark if old else bool(csv_parts(folder)),
+            replaces_cmsspark=_descends_from_cmsspark(POPULARITY.folder(settings, day)),
         )
-        stored.save(f"{draft}/{SUMMARY}", summary)
+        save_summary(draft, summary)
     return summary
+
+
+def _descends_from_cmsspark(folder: str) -> bool:
+    try:
+        old = read_summary(folder)
+    except CmspopError:
+        return True  # There is no telling, and this way nothing is sent to MONIT twice unasked.
+    return old.replaces_cmsspark if old else bool(csv_parts(folder))

@@ -11,6 +11,6 @@ from cmspop.spark.context import Spark
 from cmspop.summary import Summary
 
 
-def make_day(spark: Spark, settings: Settings, day: date, inputs: Inputs, force: bool = False) -> Summary:
+def make_day(spark: Spark, settings: Settings, day: date, inputs: Inputs, force: bool) -> Summary:
     streams = {name: aggregate_stream(spark, name, inputs[name]) for name in settings.streams_on(day)}
     return export(settings, day, map_sites(spark, streams, inputs), inputs, force)

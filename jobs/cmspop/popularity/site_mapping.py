@@ -45,10 +45,11 @@ def map_sites(spark: Spark, streams: Mapping[str, Table], inputs: Inputs) -> Map
     by_file = [table.by("key") for table in streams.values()]
     matched = combine(match, dbs.files(spark, inputs), *by_file).by("dataset_id")
     datasets = dbs.datasets(spark, inputs)
-    holdings = [replicas.holdings(spark, inputs)] if "eos" in streams else []
     sums = combine(partial(tally, folders), matched, datasets).collect()
     reads = sums.drop_nulls("dataset").select(pl.col("stream").cast(pl.String), "dataset", "accesses")
     counts = {stream: _account(sums.filter(stream=stream), stream, folders[stream]) for stream in streams}
+    read_on_eos = sums.filter(stream="eos").select("dataset_id")
+    holdings = [replicas.holdings(spark, inputs, read_on_eos).by("dataset_id")] if "eos" in streams else []
     rows = combine(partial(count_rows, folders), matched, datasets, *holdings)
     return MappedDay(rows, reads.sort("stream", "dataset"), counts)
 
@@ -107,7 +108,7 @@ def count_rows(
     by_user = placed.group_by(*_ROW, "user").agg(pl.col("accesses").sum())
     rows = by_user.group_by(_ROW).agg(pl.col("accesses").sum(), users=pl.col("user").count().cast(pl.Int64))
     with_cpu = rows.join(jobs.group_by(_ROW).agg(pl.col("cpu").sum()), _ROW, "left")
-    return dbs.with_names(with_cpu, datasets, folders["DATASETS"])
+    return dbs.with_names(with_cpu, datasets, folders["DATASETS"]).drop("dataset_id")
 
 
 def _account(sums: pl.DataFrame, stream: str, folder: str) -> Counts:

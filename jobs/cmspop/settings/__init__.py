@@ -2,7 +2,7 @@
 
 import os
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
@@ -15,7 +15,8 @@ from cmspop.settings.tasks import TasksSettings
 
 CONFIG_VARIABLE = "CMSPOP_CONFIG"
 STREAMS = ("aaa", "cmssw", "crab", "eos")
-DBS_INSTANCES = ("global", "phys01", "phys02", "phys03")
+DbsInstance = Literal["global", "phys01", "phys02", "phys03"]
+DBS_INSTANCES = get_args(DbsInstance)
 
 Location = Annotated[str, msgspec.Meta(min_length=1)]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
@@ -41,7 +42,7 @@ class AirflowSettings(Section, frozen=True):
 
 class Settings(Section, frozen=True):
     root: Location = "hdfs:///"
-    inst: Literal["global", "phys01", "phys02", "phys03"] = "global"
+    inst: DbsInstance = "global"
     streams: tuple[str, ...] = STREAMS
     retired: dict[str, Day] = {}
     rucio_from: Day = Day(2020, 12, 1)

@@ -7,7 +7,7 @@ import polars as pl
 from cmspop.archive.folders import Input, Inputs
 from cmspop.errors import DataError
 from cmspop.sources import values
-from cmspop.sources.sqoop import Columns, check_parts, read_sqoop_csv
+from cmspop.sources.sqoop import Columns, read_sqoop_csv
 from cmspop.spark.chunks import Chunk
 from cmspop.spark.context import Spark
 from cmspop.spark.scan import KEY, scan, with_key
@@ -26,7 +26,7 @@ def _table(spark: Spark, dump: Input, columns: Columns, nullable: Sequence[str] 
         return with_key(rows, "name") if keyed else rows
 
     schema = {name: kind for name, (_, kind) in columns.items() if name != "name"}
-    return scan(spark, check_parts(dump).files, parse, {**KEY, **schema} if keyed else schema)
+    return scan(spark, dump.files, parse, {**KEY, **schema} if keyed else schema)
 
 
 def _shared(spark: Spark, dump: Input, by: str, columns: Columns, nullable: Sequence[str] = ()) -> Buckets:
@@ -64,13 +64,13 @@ def with_files(rows: pl.DataFrame, files: pl.DataFrame, folder: str) -> pl.DataF
 
 
 def with_names(rows: pl.DataFrame, datasets: pl.DataFrame, folder: str) -> pl.DataFrame:
-    """`dataset` in place of `dataset_id`."""
+    """With the `dataset` of each `dataset_id`."""
     named = rows.join(datasets, "dataset_id", "left")
     if named.height > rows.height:
         raise DataError(f"{folder} is damaged: it lists a dataset twice")
     if not (lost := named.filter(pl.col("dataset").is_null())["dataset_id"].drop_nulls()).is_empty():
         raise DataError(f"{folder} is damaged: it lacks dataset {lost[0]}, to which FILES refers")
-    return named.drop("dataset_id")
+    return named
 
 
 def eras_and_releases(spark: Spark, dump: Inputs) -> Buckets:
@@ -108,6 +108,6 @@ def events_and_creation(spark: Spark, dump: Inputs) -> Table:
         rows = named.join(events.group_by("dataset_id").sum(), "dataset_id", "left")
         return rows.group_by("dataset").agg(pl.col("events").max(), created=created)
 
-    events = scan(spark, check_parts(dump["FILES"]).files, sum_events, {"dataset_id": _LONG, "events": _LONG})
+    events = scan(spark, dump["FILES"].files, sum_events, {"dataset_id": _LONG, "events": _LONG})
     named = _table(spark, dump["DATASETS"], {**_DATASET, "seconds": (12, _TEXT)}, nullable=["seconds"])
     return combine(join, named.by("dataset_id"), events.by("dataset_id"))

@@ -4,12 +4,12 @@ import polars as pl
 
 from cmspop.archive.folders import Inputs
 from cmspop.sources import dbs
-from cmspop.sources.copies import sum_copies
-from cmspop.sources.sqoop import Columns, check_parts, read_sqoop_csv
+from cmspop.sources.copies import add_up, sum_copies
+from cmspop.sources.sqoop import Columns, read_sqoop_csv
 from cmspop.spark.chunks import Chunk
 from cmspop.spark.context import Spark
 from cmspop.spark.scan import KEY, scan, with_key
-from cmspop.spark.table import Table, combine
+from cmspop.spark.table import Buckets, Table, combine
 
 _HOLDING: Columns = {"block": (6, pl.String), "node": (13, pl.String), "node_files": (20, pl.Int64)}
 _VOLUME: Columns = {
@@ -21,16 +21,19 @@ _VOLUME: Columns = {
 }
 
 
-def holdings(spark: Spark, inputs: Inputs) -> Table:
+def holdings(spark: Spark, inputs: Inputs, datasets: pl.DataFrame) -> Table:
     def parse(chunk: Chunk) -> pl.DataFrame:
         present = read_sqoop_csv(chunk, _HOLDING).filter(pl.col("node_files") > 0)
         return with_key(present.select("block", "node"), "block")
 
     def join(blocks: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
-        return blocks.join(held, "key", "left").select("dataset_id", "block_id", "node")
+        wanted = blocks.join(datasets, "dataset_id", "semi")
+        return wanted.join(held, "key", "left").select("dataset_id", "block_id", "node")
 
-    held = scan(spark, check_parts(inputs["replicas"]).files, parse, {**KEY, "node": pl.String})
-    return combine(join, dbs.blocks(spark, inputs), held.by("key"))
+    def read() -> Buckets:
+        return scan(spark, inputs["replicas"].files, parse, {**KEY, "node": pl.String}).by("key")
+
+    return combine(join, dbs.blocks(spark, inputs), spark.shared("replicas", inputs["replicas"], read))
 
 
 def volumes(spark: Spark, inputs: Inputs) -> Table:
@@ -46,5 +49,9 @@ def volumes(spark: Spark, inputs: Inputs) -> Table:
 
     schema = {**KEY, **dict.fromkeys(["dataset", "node", "group_id"], pl.String), "bytes": pl.Int64, "created": pl.Date}
     schema |= dict.fromkeys(["on_disk", "whole_on_tape"], pl.Boolean)
-    copies = scan(spark, check_parts(inputs["replicas"]).files, parse, schema)
-    return combine(lambda rows: sum_copies(rows, "dataset"), copies.by("key"))
+    copies = scan(spark, inputs["replicas"].files, parse, schema)
+    # A dataset's blocks are spread over the buckets, so their sums must meet once more.
+    sums = combine(
+        lambda rows: with_key(sum_copies(rows, "dataset").with_columns(name="dataset"), "name"), copies.by("key")
+    )
+    return combine(lambda rows: add_up(rows, "dataset"), sums.by("key"))

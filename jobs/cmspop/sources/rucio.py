@@ -9,12 +9,11 @@ from cmspop.days import ONE_DAY, midnight_ms
 from cmspop.errors import DataError
 from cmspop.sources import dbs
 from cmspop.sources.avro import read_avro
-from cmspop.sources.copies import sum_copies
-from cmspop.sources.sqoop import check_parts
+from cmspop.sources.copies import add_up, sum_copies
 from cmspop.spark.chunks import Chunk, Piece, read_chunks
 from cmspop.spark.context import Spark
 from cmspop.spark.scan import KEY, scan, with_key
-from cmspop.spark.table import Table, combine
+from cmspop.spark.table import Buckets, Table, combine
 
 _DAY_MS = 86_400_000
 _ELEMENT = {"element": pl.UInt16}  # A storage element's number, which is all that travels with each replica.
@@ -22,7 +21,7 @@ _ELEMENT = {"element": pl.UInt16}  # A storage element's number, which is all th
 
 def _live_elements(inputs: Inputs) -> pl.DataFrame:
     """element, RSE_ID, node, on_disk for the few hundred production storage elements."""
-    rses, taken = check_parts(inputs["rses"]), inputs["replicas"].taken
+    rses, taken = inputs["rses"], inputs["replicas"].taken
     pieces = [Piece(file.path, file.size, 0, file.size) for file in rses.files if file.size]
     fields = ["ID", "RSE", "RSE_TYPE", "DELETED_AT"]
     tables = [read_avro(chunk, fields) for piece in pieces for chunk in read_chunks(piece)]
@@ -46,15 +45,20 @@ def _available(chunk: Chunk, elements: pl.DataFrame, fields: Sequence[str] = ())
     return with_key(wanted.join(elements.select("RSE_ID", "element"), "RSE_ID", "inner"), "NAME")
 
 
-def holdings(spark: Spark, inputs: Inputs) -> Table:
+def holdings(spark: Spark, inputs: Inputs, datasets: pl.DataFrame) -> Table:
     elements = _live_elements(inputs)
 
     def join(files: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
-        by_block = files.join(held, "key", "left").select("dataset_id", "block_id", "element").unique()
+        wanted = files.join(datasets, "dataset_id", "semi")
+        by_block = wanted.join(held, "key", "left").select("dataset_id", "block_id", "element").unique()
         return by_block.join(elements, "element", "left").select("dataset_id", "block_id", "node")
 
-    held = scan(spark, check_parts(inputs["replicas"]).files, lambda chunk: _available(chunk, elements), KEY | _ELEMENT)
-    return combine(join, dbs.files(spark, inputs), held.by("key"))
+    def read() -> Buckets:
+        return scan(spark, inputs["replicas"].files, lambda chunk: _available(chunk, elements), KEY | _ELEMENT).by(
+            "key"
+        )
+
+    return combine(join, dbs.files(spark, inputs), spark.shared("replicas", inputs["replicas"], read))
 
 
 def volumes(spark: Spark, inputs: Inputs) -> Table:
@@ -83,6 +87,10 @@ def volumes(spark: Spark, inputs: Inputs) -> Table:
         return sum_copies(copies, "dataset_id")
 
     schema = {**KEY, **_ELEMENT, "bytes": pl.Int64, "created": pl.Date}
-    held = scan(spark, check_parts(inputs["replicas"]).files, parse, schema)
+    held = scan(spark, inputs["replicas"].files, parse, schema)
     sums = combine(join, dbs.file_sizes(spark, inputs), held.by("key")).by("dataset_id")
-    return combine(lambda rows, names: dbs.with_names(rows, names, datasets_folder), sums, dbs.datasets(spark, inputs))
+    return combine(
+        lambda rows, names: dbs.with_names(add_up(rows, "dataset_id"), names, datasets_folder),
+        sums,
+        dbs.datasets(spark, inputs),
+    )

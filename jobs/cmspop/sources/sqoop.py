@@ -7,7 +7,6 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 
-from cmspop.archive.folders import Input
 from cmspop.errors import DataError
 from cmspop.spark.chunks import Chunk
 
@@ -44,11 +43,3 @@ def read_sqoop_csv(chunk: Chunk, columns: Columns, nullable: Sequence[str] = ())
         if values.null_count and name not in nullable:
             raise DataError(f"{chunk.path} is damaged: a row has no {name}")
     return pl.DataFrame(table.rename_columns(list(columns)))
-
-
-def check_parts(dump: Input) -> Input:
-    """Sqoop numbers a table's parts without gaps, so a gap is a lost part."""
-    numbers = {int(found[1]) for file in dump.files if (found := re.match(r"part-m-(\d+)", file.name))}
-    if lost := [number for number in range(len(numbers)) if number not in numbers]:
-        raise DataError(f"{dump.folder} is damaged: part-m-{lost[0]:05} is missing")
-    return dump

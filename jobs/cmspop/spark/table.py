@@ -26,10 +26,6 @@ class Table:
     frames: "RDD[pl.DataFrame]"
     schema: pl.Schema
 
-    def map(self, transform: Callable[[pl.DataFrame], pl.DataFrame]) -> "Table":
-        """`transform` sees each frame alone."""
-        return Table(self.spark, self.frames.map(transform), transform(self.schema.to_frame()).schema)
-
     def by(self, column: str) -> "Buckets":
         """Rows that agree in this column of integers meet in one bucket."""
         count = self.spark.buckets

@@ -52,11 +52,6 @@ def on_default_file_system(path: str) -> str:
     return path if is_local(system) else system.rstrip("/") + path
 
 
-def as_uri(path: str) -> str:
-    """The path with its scheme, so that Spark cannot take a local path for one on HDFS."""
-    return f"file://{local_path(path).absolute()}" if is_local(path) else path
-
-
 def list_folder(path: str) -> list[Entry]:
     """The folder's entries by name; none if it does not exist. An unreachable file system is an error."""
     try:

@@ -143,7 +143,8 @@ class HadoopFiles:
         with _as_os_errors(path):
             system, place = self._locate(path)
             with system.create(place) as stream:
-                stream.write(content, 0, len(content))
+                for start in range(0, len(content), _BUFFER_BYTES):  # The JVM's heap is small.
+                    stream.write(piece := content[start : start + _BUFFER_BYTES], 0, len(piece))
 
     def rename(self, source: str, target: str, overwrite: bool) -> None:
         # The plain `FileSystem.rename` would move a folder into an existing target, and so mix two outputs.
