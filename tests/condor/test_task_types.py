@@ -46,6 +46,9 @@ def configuration(options):
         ("--customise_commands  --step GEN", "GEN"),
         ("cmsDriver.py step1 \\\n  --step \\\n  GEN", "GEN"),
         ("--step", "UNKNOWN"),
+        ("cmsDriver.py a -s GEN,SIM; cmsDriver.py b -s RECO", "GEN,SIM,RECO"),
+        ("python bin/cmsDriver.py -s GEN&&cmsDriver.py -s PAT\ncmsDriver.py -s NANO", "GEN,MINIAOD,NANOAOD"),
+        ("-s GEN cmsDriver.py -s SIM --python_filename my_cmsDriver.py", "GEN,SIM"),
     ],
 )
 def test_types(options, expected):

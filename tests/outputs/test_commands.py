@@ -68,17 +68,19 @@ def test_a_faulty_rucio_cfg_is_reported_and_not_quoted(tmp_path, content, cause)
 
 
 @pytest.mark.parametrize(
-    ("options", "purpose"),
+    ("options", "module"),
     [
-        (["--output-pattern", "*:https://127.0.0.1:1/data"], "WebDAV"),
-        (["--output-pattern", "*:NAME"], "Rucio"),
-        (["--output-pattern", "*:NAME", "--ledger", "postgresql://127.0.0.1:1/db"], "a PostgreSQL ledger"),
+        (["--output-pattern", "*:https://127.0.0.1:1/data"], "webdav4"),
+        (["--output-pattern", "*:NAME"], "rucio"),
+        (["--output-pattern", "*:NAME", "--ledger", "postgresql://127.0.0.1:1/db"], "psycopg"),
     ],
 )
-def test_a_missing_extra_says_how_to_install_it(tmp_path, options, purpose):
+def test_a_missing_extra_says_how_to_install_it(tmp_path, options, module):
     hide = "import sys; sys.modules.update(dict.fromkeys(['rucio', 'webdav4', 'psycopg', 'metacat']))"
     config = configure(tmp_path, rucio={"scope": "test", "rse": "DISK"})
     arguments = ["outputs", "put", make_files(tmp_path / "job", ["a"]), *STAGE, "--config", config, *options]
     command = [sys.executable, "-c", f"{hide}; from cmspop.cli import main; main()", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert re.fullmatch(rf'Error: {purpose} needs the module \S+: pip install "\.\[outputs\]"\n', done.stderr)
+    assert re.fullmatch(
+        rf'Error: the module {module}\S* is not installed: run pip install "\.\[outputs\]"\n', done.stderr
+    )

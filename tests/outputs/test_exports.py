@@ -5,9 +5,11 @@ from datetime import date
 import pytest
 
 from cmspop import outputs, storage
+from cmspop.depositing import deposit
 from cmspop.errors import CmspopError
 from cmspop.outputs.exports import deposit_day
 from cmspop.outputs.folders import LocalTree
+from cmspop.pipelines import POPULARITY
 from cmspop.settings import load_settings
 from tests.outputs.support import all_files, folders_in, settings_in
 
@@ -99,5 +101,6 @@ def test_a_day_that_is_unpublished_or_being_replaced_is_refused(tmp_path, settin
 
 
 def test_without_a_destination_nothing_is_written(tmp_path, publish):
-    deposit_day(settings_in(tmp_path), "popularity", DAY, publish("head\na\n"))
+    publish("head\na\n")
+    deposit(settings_in(tmp_path), POPULARITY, DAY)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["day", "home", "settings.json"]

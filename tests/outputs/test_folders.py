@@ -140,6 +140,37 @@ def test_a_damaged_upload_never_gets_its_name(site, monkeypatch, fault):
     assert_stored_once(site.files, [])
 
 
+def test_files_that_changed_during_their_upload_can_be_put_again(site, monkeypatch):
+    job, upload = site.job(names := ["a", "b", "c"]), site.tree.upload
+    for name in names:
+        (job / name).write_bytes(b"half")
+
+    def while_written(tree, source, path):
+        upload(tree, source, path)
+        make_files(job, names)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(site.tree, "upload", while_written)
+        with pytest.raises(CmspopError, match="changed while"):
+            site.put(job, max_files=2)
+    site.put(job, max_files=2)
+    assert_stored_once(site.files, names)
+    assert [dataset.files for dataset in outputs.finish(site.settings, workflow=1)] == [2, 1]
+
+
+def test_finish_compares_names_and_sizes_and_a_refusal_seals_nothing(site):
+    site.put(site.job(["a", "b", "c"]))
+    (site.files / "1/1/1/1/a").rename(site.files / "1/1/1/1/stray")
+    (site.files / "1/1/1/1/b").write_bytes(b"")
+    with pytest.raises(CmspopError, match=r"1 of the 3 files stored in it \(a is gone, b has 0 of 17 bytes\)"):
+        outputs.finish(site.settings, workflow=1)
+    for name in ("b", "stray"):
+        (site.files / "1/1/1/1" / name).unlink()
+    site.put(site.job(["a", "b", "new"]))
+    outputs.finish(site.settings, workflow=1)
+    assert site.listing() == {"1/1/1/1": (4, True)}
+
+
 def test_patterns_stages_and_workflows_are_never_confused(site, caplog):
     job = site.job(["a1", "j1", "j2"])
     site.put(job, ["a*", *"bcdefghi", "j*"])

@@ -44,7 +44,7 @@ def test_any_mix_of_puts_keeps_each_place_and_each_limit(ledger):
 def test_a_refused_batch_takes_no_place(ledger):
     with open_ledger(parse_url(ledger)) as book:
         book.reserve(SERIES, files("a"), 2)
-        with pytest.raises(CmspopError, match="a is taken by other content in file:///data/1/1/1/1"):
+        with pytest.raises(CmspopError, match="a is reserved in file:///data/1/1/1/1 for other content"):
             book.reserve(SERIES, files("b", "a", content="other"), 2)
         assert [place.number for place in book.reserve(SERIES, files("c", "b"), 2).places] == [1, 2]
 
@@ -89,3 +89,15 @@ def test_a_wrong_password_is_reported_and_not_shown(cluster):
     message = opening_error(cluster.set(password="hunter2").render_as_string(hide_password=False))
     assert "password authentication failed" in message
     assert "hunter2" not in message
+
+
+def test_a_place_is_released_only_by_the_one_put_that_had_it(ledger):
+    with open_ledger(parse_url(ledger)) as book:
+        places = book.reserve(SERIES, files("alone", "shared", "stored"), 5).places
+        book.reserve(SERIES, files("shared"), 5)
+        book.confirm(SERIES, places[2:])
+        book.release(SERIES, places)
+        assert book.reserve(SERIES, files("alone", content="new"), 5).places[0].number == 1
+        for name, message in {"alone": "is reserved", "shared": "is reserved", "stored": "is taken"}.items():
+            with pytest.raises(CmspopError, match=message):
+                book.reserve(SERIES, files(name, content="newer"), 5)

@@ -83,7 +83,7 @@ def test_a_client_certificate_logs_in(tmp_path):
         login = {"ca": server.login["ca"]}
         with pytest.raises(OSError, match="cannot reach"):
             put(tmp_path, server.url, {server.url: login})
-        put(tmp_path, server.url, {server.url: login | {"certificate_file": str(server.client_certificate)}})
+        put(tmp_path, server.url, {server.url: login | {"certificate": str(server.client_certificate)}})
         assert_stored_once(server.files, ["a"])
 
 

@@ -101,6 +101,6 @@ def test_the_command_copies_365_days_through_hadoop(tmp_path):
 
 def test_the_default_folder_is_on_local_disk(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    assert local_folder(Settings()) == tmp_path / "cmspop/phedex_yearly"
+    assert local_folder(Settings()) == tmp_path / ".local/share/cmspop/phedex_yearly"
     assert local_folder(Settings(root=f"{tmp_path}/root")) == tmp_path / "root/cms/phedex_yearly"
     assert local_folder(Settings(phedex_local_dir="~/days")) == tmp_path / "days"

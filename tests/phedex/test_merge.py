@@ -85,7 +85,7 @@ def test_only_changed_days_are_parsed_again_even_if_size_and_time_are_kept(tmp_p
     assert read_merged(output) == [(*KEY, 42, 20170101, 20170103, 30, 70, 3)]
 
 
-@pytest.mark.parametrize("name", ["20170101.rows", "replicas.parquet"])
+@pytest.mark.parametrize("name", ["20170101.rows", "replicas.parquet", "index.json"])
 @pytest.mark.parametrize("harm", [lambda path: path.unlink(), lambda path: path.write_bytes(b"\1" * 12)])
 def test_a_harmed_cache_cannot_change_the_answer(tmp_path, name, harm):
     write_local(tmp_path, DAYS[0], [row(10)])
@@ -103,6 +103,13 @@ def test_a_run_that_fails_midway_leaves_no_wrong_ids_behind(tmp_path):
     write_local(tmp_path, DAYS[2], world[DAYS[2]])
     merge(tmp_path, DAYS[2:])
     assert merge(tmp_path) == expected_merge(world)
+
+
+def test_a_day_of_blank_lines_is_missing(tmp_path):
+    write_local(tmp_path, DAYS[0], [row(10)])
+    write_local(tmp_path, DAYS[1], [row(10)]).write_text("\n")
+    merged = merge_days(tmp_path, DAYS[:2], tmp_path / "merged.csv")
+    assert (merged.days, merged.missing) == (DAYS[:1], DAYS[1:2])
 
 
 def test_a_newer_cache_is_refused(tmp_path):

@@ -10,7 +10,7 @@ from cmspop import stored
 from cmspop.archive.folders import Input
 from cmspop.pipelines import DBS_CONDOR, PHEDEX, POPULARITY
 from cmspop.settings import STREAMS, Settings
-from cmspop.summary import Counts, Summary
+from cmspop.summary import Counts, Summary, read_summary
 
 LONG_AGO = date(2015, 1, 1)
 BUSY = "/Busy/Run2016-v1/AOD"  # Read every day by everything, and not on disk.
@@ -26,27 +26,29 @@ class Outputs:
         self.root = Path(root)
         self.settings = Settings(root=str(root), **settings)
 
-    def replicas(self, day, copies, on_tape=(), ours=True):
+    def replicas(self, day, copies, on_tape=(), ours=True, inst="global", taken=None):
         folder = self._write(PHEDEX.folder(self.settings, day), [f"{day:%Y%m%d},{row}" for row in copies])
         if ours:
             pl.DataFrame({"dataset": list(on_tape)}, {"dataset": pl.String}).write_parquet(folder / "_on_tape.parquet")
-            self.summarise(folder, day, len(copies), {})
+            self.summarise(folder, day, len(copies), {}, inst, taken)
         return folder
 
-    def jobs(self, day, kevents=(), pileup=(), ours=True, counted=100):
+    def jobs(self, day, kevents=(), pileup=(), ours=True, counted=100, inst="global"):
         """`kevents` holds (dataset, thousands of events), a pair for each row."""
         rows = [f"{name},ann,0,analysis,Analysis,0,{n},1,{day:%Y%m%d},1,AOD" for name, n in [(BUSY, 1), *kevents]]
         folder = self._write(DBS_CONDOR.folder(self.settings, day), [JOBS_HEADER, *rows])
         if ours:
             uses = ["dataset,jobs,date", *(f"{name},3,{day:%Y%m%d}" for name in pileup)]
             self._write(DBS_CONDOR.folder(self.settings, day, "pileup"), uses)
-            self.summarise_jobs(day, len(rows), len(pileup), counted)
+            self.summarise_jobs(day, len(rows), len(pileup), counted, inst)
         return folder
 
-    def summarise_jobs(self, day, rows, pileup_rows, counted=100):
+    def summarise_jobs(self, day, rows, pileup_rows, counted=100, inst="global"):
         for table in DBS_CONDOR.tables:
             folder = DBS_CONDOR.folder(self.settings, day, table)
-            self.summarise(folder, day, pileup_rows if table == "pileup" else rows, {"condor": counted})
+            if table not in ("dataset", "pileup"):
+                self._write(folder, ["never read by the reports"])
+            self.summarise(folder, day, pileup_rows if table == "pileup" else rows, {"condor": counted}, inst)
 
     def accesses(self, day, reads=(), counted=None, inst="global"):
         """`reads` holds (stream, dataset, accesses), and `counted` each stream's total."""
@@ -76,9 +78,16 @@ class Outputs:
         """A raw file that the day's run did not see."""
         self._write(self._raw(stream, day), ["{}"])
 
-    def summarise(self, folder, day, rows, counted, inst="global"):
+    def lose_catalogue(self, stream, day):
+        """Nine in ten of the stream's reads were of files that DBS does not know."""
+        summary = read_summary(folder := POPULARITY.folder(self.settings, day))
+        summary.streams[stream].uncatalogued = 9 * summary.streams[stream].counted
+        stored.save(f"{folder}/_summary.json", summary)
+
+    def summarise(self, folder, day, rows, counted, inst="global", taken=None):
         streams = {name: Counts(n, n, 0, 0, 0, 0, {}, {}) for name, n in counted.items()}
         inputs = {name: Input(self._raw(name, day), ()) for name in counted}
+        inputs |= {"replicas": Input(self._raw("replicas", taken), (), taken)} if taken else {}
         summary = Summary(day=day, inst=inst, streams=streams, inputs=inputs, rows=rows, run="one")
         stored.save(f"{folder}/_summary.json", summary)
 

@@ -44,13 +44,17 @@ def refusal(outputs):
 
 
 def test_the_list_is_largest_first_with_sites_last_read_tape_and_coverage(outputs):
-    rows = [copy("/Small/P/AOD", 5), copy("/Big/P/RAW", 4, "T3_US_Rice"), copy("/Big/P/RAW", 3, created=WINDOW[3])]
-    outputs.replicas(END, rows, on_tape=["/Big/P/RAW"])
+    rows = [
+        copy("/Small/P/AOD", 5),
+        copy("/Big/P/RAW", 4, "T3_US_Rice"),
+        copy("/Big/P/RAW", 3, created=date(2016, 5, 5)),
+    ]
+    outputs.replicas(END, rows, on_tape=["/Big/P/RAW"], taken=END - 2 * ONE_DAY)
     outputs.accesses(WINDOW[0] - ONE_DAY, [("eos", "/Big/P/RAW", 1)])
     outputs.jobs(WINDOW[0] - 9 * ONE_DAY, [("/Big/P/RAW", 1)], ours=False)
-    stated = ["2017-02-09 to 2017-02-28", "aaa 20/20; cmssw 20/20; crab 20/20; eos 20/20; condor 20/20"]
+    stated = ["2017-02-09 to 2017-02-28", "aaa 20/20; cmssw 20/20; crab 20/20; eos 20/20; condor 20/20", "2017-02-26"]
     assert [list(row.values()) for row in listed(outputs)] == [
-        ["/Big/P/RAW", "7", "T2_CH_CERN T3_US_Rice", "2017-02-08", "yes", "2015-01-01", "2017-02-12", *stated],
+        ["/Big/P/RAW", "7", "T2_CH_CERN T3_US_Rice", "2017-02-08", "yes", "2015-01-01", "2016-05-05", *stated],
         ["/Small/P/AOD", "5", "T2_CH_CERN", "", "no", "2015-01-01", "2015-01-01", *stated],
     ]
 
@@ -81,9 +85,12 @@ def test_cmssparks_replica_day_does_not_say_what_is_on_tape(outputs):
         (lambda o, day: o.lose(POPULARITY, day), "aaa, cmssw, crab, eos", "missing"),
         (lambda o, day: o.lose(DBS_CONDOR, day), "condor", "missing"),
         (lambda o, day: o.accesses(day, counted=FULL | {"cmssw": 2}), "cmssw", "thin"),
+        (lambda o, day: (o.jobs(day) / "part-00000.csv").unlink(), "condor", "missing"),
         (lambda o, day: o.jobs(day, counted=2), "condor", "thin"),
         (lambda o, day: o.accesses(day, counted={"aaa": 100, "eos": 100}), "cmssw, crab", "left out"),
         (lambda o, day: o.accesses(day, inst="phys03"), "aaa, cmssw, crab, eos", "counted for DBS phys03"),
+        (lambda o, day: o.jobs(day, inst="phys03"), "condor", "counted for DBS phys03"),
+        (lambda o, day: o.lose_catalogue("eos", day), "eos", "uncatalogued"),
         (lambda o, day: o.arrive_late("condor", day), "condor", "stale"),
         (lambda o, day: o.jobs(day, ours=False), "condor", "written by CMSSpark"),
     ],
@@ -139,7 +146,7 @@ def test_a_cut_cache_is_made_again(outputs, kept_bytes):
     ("file", "damage"),
     [
         ("cms-popularity/agg/2017/02/20/_reads.parquet", lambda path: path.unlink()),
-        ("dbs_condor/dataset/2017/02/20/part-00000.csv", lambda path: path.unlink()),
+        ("dbs_condor/dataset/2017/02/20/part-00000.csv", lambda path: path.write_bytes(b"")),
         ("dbs_condor/dataset/2017/02/20/part-00000.csv", lambda path: path.write_bytes(path.read_bytes()[:-9])),
         ("phedex/2017/02/28/_on_tape.parquet", lambda path: path.write_text("no table")),
         ("phedex/2017/02/28/part-00000.csv", lambda path: path.write_text("20170228,T2_CH_CERN\n")),
@@ -159,8 +166,8 @@ def test_an_unusable_cache_names_its_setting(outputs):
 
 
 def test_a_name_stays_text_in_a_spreadsheet(outputs):
-    outputs.replicas(END, [copy("=1+1", 1)])
-    assert names(outputs) == ["'=1+1"]
+    outputs.replicas(END, [copy("=1+1", 1), copy("a;=1", 1)])
+    assert names(outputs) == ["'=1+1", "a;'=1"]
 
 
 def test_a_published_refusal_withdraws_the_list(outputs):
@@ -183,8 +190,42 @@ def test_random_reads_agree_with_plain_sets_and_with_explain(outputs, seed):
         by_stream, by_job, as_pileup = (dice.sample(sorted(arrived), dice.randrange(2)) for _ in range(3))
         outputs.accesses(day, [(dice.choice(STREAMS), name, 1) for name in by_stream])
         outputs.jobs(day, [(name, dice.randrange(2)) for name in by_job], as_pileup)
-        read |= {*by_stream, *by_job, *as_pileup} if day in WINDOW else set()
+        read |= {*by_stream, *by_job, *as_pileup} if day >= WINDOW[0] else set()
     expected = {name for name, day in arrived.items() if day < WINDOW[0]} - read
     assert names(outputs) == sorted(expected)
     for name in dice.sample(sorted(arrived), 12):
         assert (explain(outputs.settings, name, END).verdict == "cold") == (name in expected)
+
+
+def test_replicas_of_another_dbs_instance_are_refused(outputs):
+    outputs.replicas(END, [copy("/A/P/USER", 1)], inst="phys03")
+    assert "phedex/2017/02/28 was counted for DBS phys03" in refusal(outputs)
+
+
+@pytest.mark.parametrize(("window", "outage"), [(90, 50), (20, 70)])
+def test_a_long_outage_never_comes_to_look_normal(tmp_path, window, outage):
+    outputs = Outputs(tmp_path, cold_coverage=0.5, reports=ReportsSettings(cold_days=window, history_days=120))
+    for day in days_ending(END, 120):
+        outputs.accesses(day, counted=FULL | {"eos": 1 if (END - day).days < outage else 100})
+        outputs.jobs(day)
+    outputs.replicas(END, [copy("/A/P/AOD", 1)])
+    summary, _ = find_cold(outputs.settings, END)
+    gaps = {source.source: source.gaps for source in summary.coverage if source.gaps}
+    assert gaps == {"eos": {"thin": days_ending(END, min(window, outage))}}
+    assert summary.refusal
+
+
+@pytest.mark.parametrize("site", ["T2_CH_CERN", "T2_US_MIT"])
+def test_new_bytes_beside_an_old_copy_make_a_recent_arrival(outputs, site):
+    outputs.replicas(END, [copy("/A/P/AOD", 1), copy("/A/P/AOD", 900 * 10**12, site, created=END)])
+    summary, _ = find_cold(outputs.settings, END)
+    assert (summary.datasets, summary.recent_arrivals) == (0, 1)
+    found = explain(outputs.settings, "/A/P/AOD")
+    assert (found.verdict, found.copies[0].newest) == ("recent", END)
+
+
+def test_a_read_after_the_window_keeps_a_dataset_off_the_list(outputs):
+    outputs.accesses(later := END + 3 * ONE_DAY, [("aaa", "/A/P/AOD", 1)])
+    summary, _ = find_cold(outputs.settings, END)
+    assert (summary.datasets, summary.reads_until) == (0, later)
+    assert explain(outputs.settings, "/A/P/AOD", END).verdict == "read"

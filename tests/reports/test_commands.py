@@ -69,14 +69,16 @@ def test_scrutiny_refuses_bad_options(tmp_path, flags, message):
     assert message in refusal("scrutiny", "--root", tmp_path, "--date", END, "--fout", tmp_path, *flags)
 
 
-def test_cold_prints_the_list_or_refuses_and_writes_nothing(root):
+def test_cold_prints_the_list_and_a_refusal_withdraws_it(root):
     command = ["cold", "--root", root, "--date", END, "--fout", root / "out"]
-    assert "missing: 2016-09-02 to 2017-02-25" in refusal(*command)
-    assert not (root / "out").exists()
     said = cmspop(*command, "--days", 3).stdout
     assert [line.split()[0] for line in said.splitlines() if line.startswith("/")] == [NEW, OLD]
     assert said.count("3 of 3 days, 100%") == 5
     assert len((root / "out/cold.csv").read_text().splitlines()) == 3
+    assert "replica snapshot of an unknown day" in said
+    assert "missing: 2016-09-02 to 2017-02-25" in refusal(*command)
+    assert not (root / "out/cold.csv").exists()
+    assert "missing: 2016-09-02" in json.loads((root / "out/cold.json").read_text())["refusal"]
 
 
 def test_explain_on_a_hadoop_file_system(root):

@@ -115,11 +115,28 @@ def test_missing_days_are_not_empty_disks_and_the_plot_says_so(outputs):
         "no replica summary: 3 of 31 (1 month); means are over the other days. Dates: 2017-01-29 to 2017-01-31" in said
     )
     assert "no job records: 1 of 31 (1 month); their reads are not counted. Dates: 2017-02-03" in said
-    assert "thin or stale job records: 1 of 31" in said
+    assert "doubtful job records: 1 of 31" in said
     assert "Days written by CMSSpark, of replicas / of jobs: 27 / 20" in said
     [axes] = figure.axes
     assert [bar.get_height() for bar in axes.patches] == [1] + [0] * 16
     assert "1.00 PB" in axes.get_legend().get_texts()[0].get_text()
+
+
+def test_empty_cut_and_foreign_replica_days_are_left_out_and_stated(outputs):
+    rows = [copy(f"/D{n}/P/AOD", 100) for n in range(10)]
+    for day in MONTH:
+        outputs.replicas(day, rows, ours=False)
+        outputs.jobs(day, inst="phys03" if day == END else "global")
+    (outputs.replicas(MONTH[3], [], ours=False) / "part-00000.csv").write_text("\n")
+    outputs.replicas(MONTH[9], rows[:5], inst="phys03")
+    for day in (MONTH[10], END):
+        outputs.replicas(day, rows[:1], ours=False)
+    summary, _ = run(outputs, [])
+    [window] = summary.windows
+    assert bars(summary) == {"0": 1000}
+    assert (window.missing_replica_days, window.doubtful_replica_days) == ([MONTH[3]], [*MONTH[9:11], END])
+    assert window.doubtful_job_days == [END]
+    assert "3 of 31 (1 month); they are left out of the means" in " ".join(write_notes(summary))
 
 
 def test_pileup_and_datasets_without_events_stay_in_the_total_and_are_stated(outputs):

@@ -6,7 +6,8 @@ import trustme
 from msgspec.structs import replace
 
 from cmspop.errors import CmspopError
-from cmspop.settings.tasks import Access, TasksSettings
+from cmspop.settings.access import Access
+from cmspop.settings.tasks import TasksSettings
 from cmspop.tasks.updating import repair, sync
 from tests.tasks import world
 from tests.tasks.ami_stand_in import ami_stand_in
@@ -95,7 +96,7 @@ def test_tls_is_verified_both_ways(settings, tmp_path, host, trusted, identified
     tls.verify_mode = ssl.CERT_REQUIRED
     authority.cert_pem.write_to_path(ca_file := str(tmp_path / "ca.pem"))
     authority.issue_cert("robot.example.org").private_key_and_cert_chain_pem.write_to_path(own := str(tmp_path / "own"))
-    access = Access(ca_file=ca_file if trusted else None, certificate=own if identified else None)
+    access = Access(ca=ca_file if trusted else None, certificate=own if identified else None)
     with ami_stand_in(world.AMI, tls) as ami:
         sync(replace(settings, ami=ami.url, ami_access=access), DAYS)
     assert waiting(settings) == (set() if answered else {world.AOD, world.HITS})

@@ -11,7 +11,8 @@ import trustme
 from opensearchpy import OpenSearch
 
 from cmspop.errors import CmspopError
-from cmspop.settings.tasks import Access, TasksSettings
+from cmspop.settings.access import Access
+from cmspop.settings.tasks import TasksSettings
 from cmspop.tasks.catalogue import open_catalogue
 from cmspop.tasks.documents import Document
 from cmspop.tasks.updating import sync
@@ -98,7 +99,7 @@ def test_the_target_s_certificate_is_verified(db, tmp_path, host, trusted, messa
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert(host).configure_cert(tls)
     authority.cert_pem.write_to_path(ca_file := str(tmp_path / "ca.pem"))
-    access = Access(ca_file=ca_file if trusted else None)
+    access = Access(ca=ca_file if trusted else None)
     # This server is no OpenSearch, so its "501 Not Implemented" shows that the connection was made.
     with ami_stand_in({}, tls) as server, pytest.raises(CmspopError, match=f"failed: .*{message}"):
         sync(TasksSettings(source=db.url, target=server.url, target_access=access), [DAY])

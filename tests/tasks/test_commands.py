@@ -42,7 +42,7 @@ def test_a_first_session_on_the_demo_s_source(tmp_path):
         ({"target": "tasks.csv"}, "neither an OpenSearch address"),
         ({"target": "http://me:secret@127.0.0.1:PORT"}, "Connection refused"),
         ({"rucio_config": "missing.cfg"}, "tasks.rucio_config"),
-        ({"ami": "https://127.0.0.1:PORT", "ami_access": {"ca_file": "missing.pem"}}, "tasks.ami_access.ca_file"),
+        ({"ami": "https://127.0.0.1:PORT", "ami_access": {"ca": "missing.pem"}}, "tasks.ami_access.ca`"),
         ({"archive_access": {"username": "me"}}, "`password_file` go together"),
     ],
 )

@@ -117,3 +117,11 @@ def test_postgresql_with_schemas_gives_the_same_documents(db, tmp_path):
             sync(TasksSettings(source=url.replace(address.password, "wrong-secret"), target=target), [DAY])
     assert "wrong-secret" not in str(refused.value)
     assert stored(target) == synced(db, str(tmp_path / "sqlite.jsonl"))
+
+
+@pytest.mark.parametrize("password", ["p@Secret99", "p@x/Secret99", "p@Secret99?x"])
+def test_a_password_with_a_raw_at_sign_is_refused_unshown(password):
+    url = f"postgresql://reader:{password}@127.0.0.1/db"
+    with pytest.raises(CmspopError, match="write it as %40") as refused, open_database(TasksSettings(source=url)):
+        pass
+    assert "Secret99" not in str(refused.value)

@@ -95,11 +95,14 @@ def test_stats_are_exact_and_say_what_they_lack(target):
         fields = {"taskid": len(documents) + 1, "campaign": "MC23", "_update_required": False} | fields
         documents.append(task := task_document("production_tasks", fields))
         for n, output in enumerate(outputs):
-            documents.append(output_document(task, {"datasetname": f"d{n}", "_update_required": False} | output))
+            documents.append(
+                output_document(task, {"datasetname": f"d{task.id}.{n}", "_update_required": False} | output)
+            )
 
     kept, gone = {"bytes": 2**53 + 1, "deleted": False}, {"bytes": 7, "deleted": True}
-    add(kept, gone, step_name="Reco", total_events=5, input_events=6, toths06=30, toths06_failed=10)
-    add(kept, kept, {"bytes": -1, "deleted": True}, step_name="Reco", total_events=50, toths06=300)
+    shared = {"datasetname": "shared", "bytes": 100, "deleted": False}
+    add(kept, gone, shared, step_name="Reco", total_events=5, input_events=6, toths06=30, toths06_failed=10)
+    add(kept, kept, shared, {"bytes": -1, "deleted": True}, step_name="Reco", total_events=50, toths06=300)
     add(kept, step_name="Reco", status="aborted", total_events=500, toths06=3000)
     add(kept, step_name="Reco", campaign="MC23 extension", total_events=5000)
     add({"_update_required": True}, step_name="Evgen", campaign="Other", subcampaign="mc23")
@@ -115,4 +118,4 @@ def test_stats_are_exact_and_say_what_they_lack(target):
             queries.campaign_stats(catalogue, "MC*")
     assert [row["step"] for row in rows] == ["Evgen", "Reco", *(f"Step {n:02}" for n in range(12)), None]
     assert list(rows[0].values()) == ["Evgen", 1, None, None, None, None, None, 1, 0]
-    assert list(rows[1].values()) == ["Reco", 2, 6, 55, 3 * (2**53 + 1), 330, 10, 0, 1]
+    assert list(rows[1].values()) == ["Reco", 2, 6, 55, 3 * (2**53 + 1) + 100, 330, 10, 0, 1]

@@ -106,4 +106,6 @@ def write_disks_and_jobs(settings, day):
     write_csv(DBS_CONDOR.folder(settings, day), [header.split(","), job])
     write_csv(DBS_CONDOR.folder(settings, day, "pileup"), [("dataset", "jobs", "date"), (JETS, 1, f"{day:%Y%m%d}")])
     for table in DBS_CONDOR.tables:
+        if table not in ("dataset", "pileup"):
+            write_csv(DBS_CONDOR.folder(settings, day, table), [("never read by the page",)])
         write_summary(settings, DBS_CONDOR.folder(settings, day, table), day, {"condor": 1}, 1)

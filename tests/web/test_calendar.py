@@ -53,8 +53,10 @@ def test_a_damaged_summary_is_named_and_hides_no_other_pipeline(settings):
     write_day(settings, DAY)
     (path := Path(POPULARITY.folder(settings, DAY), "_summary.json")).write_text("{")
     found = survey(settings, [DAY])
-    assert list(found.statuses) == ["phedex", "dbs_condor"]
-    assert f"{path} is damaged" in found.problems[0]
+    assert list(found.statuses) == ["popularity", "phedex", "dbs_condor"]
+    [damaged] = found.statuses["popularity"]
+    assert damaged.state == "failed"
+    assert f"{path} is damaged" in damaged.reason
 
 
 def test_unreadable_credentials_give_a_warning_and_a_calendar(settings):

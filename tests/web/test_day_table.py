@@ -11,7 +11,7 @@ import pytest
 from cmspop.errors import DataError
 from cmspop.pipelines import POPULARITY
 from cmspop.summary import csv_parts
-from cmspop_airflow.web.day_table import tops_by_stream
+from cmspop_airflow.web.day_table import read_table, tops_by_stream
 from cmspop_airflow.web.downloads import csv_download
 from tests.web.outputs import DAY, JETS, MUONS, ROWS, write_cmsspark_day, write_day
 
@@ -68,6 +68,15 @@ def test_a_damaged_table_is_named(settings, old, new):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(DataError, match=str(path)):
         tops(settings)
+
+
+@pytest.mark.parametrize("cut", [lambda text: text[:-3], lambda text: text[: text.rindex("T2_A")], lambda text: ""])
+def test_a_table_that_is_cut_short_is_refused(settings, cut):
+    write_day(settings, DAY)
+    path = Path(folder := POPULARITY.folder(settings, DAY), "part-00000.csv")
+    path.write_text(cut(path.read_text()))
+    with pytest.raises(DataError, match="is damaged"):
+        read_table(folder)
 
 
 def test_formulas_stay_text_and_all_else_is_unchanged():

@@ -18,6 +18,7 @@ from cmspop.reports.layout import (
     USUAL_MONTHS,
     Coverage,
     describe_bytes,
+    describe_snapshot,
 )
 from cmspop.settings import Settings
 
@@ -94,10 +95,10 @@ def cold(settings: Settings, day: date, days: int | None, fout: str | None) -> N
     from cmspop.reports.saving import save_in
 
     summary, files = find_cold(settings, day, days)
+    if fout:  # A refusal too, so that nobody takes an older list for the current one.
+        save_in(settings.locate(fout), COLD, summary, files)
     if summary.refusal:
         raise CmspopError(summary.refusal)
-    if fout:
-        save_in(settings.locate(fout), COLD, summary, files)
     if summary.largest:
         print_table(
             ["dataset", "size", "last read", "on tape", "sites"],
@@ -114,10 +115,11 @@ def cold(settings: Settings, day: date, days: int | None, fout: str | None) -> N
         )
         click.echo()
     click.echo(
-        f"Datasets unread from {summary.first_day} to {day}: {summary.datasets:,}\n"
+        f"Datasets unread from {summary.first_day} to {summary.reads_until}: {summary.datasets:,}\n"
         f"Their size: {describe_bytes(summary.bytes)} of the {describe_bytes(summary.disk_bytes)} on disk\n"
         f"Of that, known to be complete on tape: {describe_bytes(summary.bytes_on_tape)}\n"
         f"Recent arrivals left out: {summary.recent_arrivals:,}\n"
+        f"{describe_snapshot(summary.snapshot_day)}\n"
     )
     _print_coverage(summary.coverage)
     if fout:
@@ -154,7 +156,9 @@ def explain(settings: Settings, dataset: str, day: date | None, days: int | None
         )
     if found.copies:
         click.echo(f"\nCopies on disk on {found.day}. Complete copy on tape: {TAPE_WORDS[found.on_tape]}.\n")
-        print_table(["site", "size", "since"], ([c.site, describe_bytes(c.bytes), c.since] for c in found.copies))
+        rows = ([copy.site, describe_bytes(copy.bytes), copy.since, copy.newest] for copy in found.copies)
+        print_table(["site", "size", "since", "last added to"], rows)
+        click.echo(f"\n{describe_snapshot(found.snapshot_day)}")
     click.echo(f"\nCoverage from {found.first_day} to {found.day}.\n")
     _print_coverage(found.coverage)
 

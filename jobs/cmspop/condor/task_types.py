@@ -8,6 +8,8 @@ from cmspop.condor.driver_options import parse_options
 
 UNKNOWN = "UNKNOWN"
 HEADER = "# with command line options:"
+_DRIVER = re.compile(r"(?<![^\s;&|])(?:[^\s;&|=]*/)?cmsDriver\.py(?!\S)")
+_SHELL_SEPARATOR = re.compile(r"[;&|]{1,2}(?!\S)")
 
 # In the order in which a configuration's types are listed.
 _STEPS_OF_TYPE = {
@@ -37,12 +39,21 @@ class TaskType:
 
 
 def classify_command(command_line: str) -> TaskType:
-    """Classify cmsDriver's arguments, with or without `cmsDriver.py` before them.
+    """Classify cmsDriver's arguments, with or without `cmsDriver.py` before them. Several commands are a chain.
 
     >>> classify_command("cmsDriver.py step2 -s DIGI,DATAMIX,L1,RECO --mc")
     TaskType(types=('DIGI_premix', 'RECO'), is_data=False)
     """
-    options = parse_options(command_line)
+    before, *commands = _DRIVER.split(command_line)
+    if not commands:
+        return _classify_arguments(before)
+    if "step" in parse_options(before):
+        commands.insert(0, before)
+    return chain(_classify_arguments(_SHELL_SEPARATOR.sub("", command)) for command in commands)
+
+
+def _classify_arguments(arguments: str) -> TaskType:
+    options = parse_options(arguments)
     steps = _steps(options.get("step", "ALL"))
     types = tuple(
         _digitisation(steps, options) if name == "DIGI" else name
@@ -55,7 +66,7 @@ def classify_command(command_line: str) -> TaskType:
 def classify_configuration(text: str) -> TaskType:
     """Classify the text of a configuration file by the arguments in its header; `UNKNOWN` if it has none."""
     header = re.search(rf"^\ufeff?{HEADER}(.*)", text, re.MULTILINE)
-    return classify_command(header[1]) if header else TaskType((UNKNOWN,), None)
+    return _classify_arguments(header[1]) if header else TaskType((UNKNOWN,), None)
 
 
 def chain(steps: Iterable[TaskType]) -> TaskType:

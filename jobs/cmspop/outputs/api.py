@@ -2,7 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import astuple, replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from sqlalchemy import URL
 
 from cmspop.errors import CmspopError, DataError
 from cmspop.outputs.ledger import Ledger, is_absent, open_ledger, parse_url
-from cmspop.outputs.model import Dataset, LocalFile, Place, Series, StoredFile
+from cmspop.outputs.model import Dataset, FileChangedError, LocalFile, Place, Series, Store, StoredFile
 from cmspop.outputs.patterns import default_storage, own_folder, parse_destination, parse_pattern
 from cmspop.outputs.stores import open_store
 from cmspop.progress import step
@@ -82,11 +83,25 @@ def put_series(settings: Settings, ledger: Ledger, series: Series, paths: list[P
                 if confirmed := [place for place in places if place.confirmed]:
                     wanted += store.missing(series, number, confirmed)
                 if wanted:
-                    store.store(series, number, wanted)
+                    with _releasing_on_change(ledger, store, series, by_number):
+                        store.store(series, number, wanted)
                     ledger.confirm(series, wanted)
                 new, dataset = {place.file.name for place in wanted}, series.dataset(number)
                 stored += [StoredFile(place.file.name, dataset, place.file.name in new) for place in places]
     return stored
+
+
+@contextmanager
+def _releasing_on_change(
+    ledger: Ledger, store: Store, series: Series, places: dict[int, list[Place]]
+) -> Iterator[None]:
+    """The job is still writing, so the files that did not arrive will come again with other content."""
+    try:
+        yield
+    except FileChangedError:
+        for number, its_places in places.items():
+            ledger.release(series, store.missing(series, number, its_places))
+        raise
 
 
 def finish(
@@ -102,16 +117,18 @@ def finish(
         raise CmspopError(f"there is no ledger {url.database}: give the one that the files were put with")
     finished = []
     with open_ledger(url) as book:
-        expected = book.seal(workflow, stage, force)
-        if not expected:
+        if not (known := book.series_of(workflow, stage)):
             raise CmspopError(f"{book.name} has no outputs of {describe(workflow, stage)}")
-    for storage in dict.fromkeys(series.storage for series in expected):
+        # Before the seal, so that a refusal leaves the series open. A put that ends meanwhile checks its own files.
+        for series in [] if force else known:
+            with open_store(settings.outputs, series.storage) as store:
+                _check_nothing_is_lost(store, series, book.stored(series))
+        sealed = book.seal(workflow, stage, force)
+    for storage in dict.fromkeys(series.storage for series in sealed):
         with open_store(settings.outputs, storage) as store:
             held = store.datasets(workflow)
-            for series in (series for series in expected if series.storage == storage):
+            for series in (series for series in sealed if series.storage == storage):
                 datasets = [dataset for dataset in held if dataset.series == series]
-                if not force:
-                    _check_nothing_is_lost(series, datasets, expected[series])
                 store.complete(series, datasets)
                 finished += [replace(dataset, complete=True) for dataset in datasets]
     return sorted(finished, key=_in_order)
@@ -158,13 +175,17 @@ def _check_number(role: str, value: object, least: int) -> None:
         raise DataError(f"the {role} must be a whole number from {least} to 2^63-1, not {value!r}")
 
 
-def _check_nothing_is_lost(series: Series, datasets: list[Dataset], expected: dict[int, int]) -> None:
-    held = {dataset.number: dataset.files for dataset in datasets}
-    for number, files in expected.items():
-        if held.get(number, 0) < files:
+def _check_nothing_is_lost(store: Store, series: Series, expected: dict[int, dict[str, int]]) -> None:
+    for number, sizes in sorted(expected.items()):
+        held = store.contents(series, number)
+        if lost := sorted(name for name, size in sizes.items() if held.get(name) != size):
+            faults = [
+                f"{name} has {held[name]:,} of {sizes[name]:,} bytes" if name in held else f"{name} is gone"
+                for name in lost[:5]
+            ]
             raise DataError(
-                f"{series.dataset(number)} holds {held.get(number, 0):,} of the {files:,} files stored in it: "
-                "put them again, or give them up with --force"
+                f"{series.dataset(number)} holds {len(sizes) - len(lost):,} of the {len(sizes):,} files stored in it "
+                f"({', '.join(faults)}): remove any damaged one and put them again, or give them up with --force"
             )
 
 

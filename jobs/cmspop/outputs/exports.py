@@ -23,10 +23,8 @@ _WITHOUT_HEADER = ("phedex",)
 
 
 def deposit_day(settings: Settings, pipeline: str, day: date, folder: str) -> None:
-    """Deposit a published day, if a destination is configured. Doing so again with the same rows adds nothing."""
-    if settings.outputs.export_destination is None:
-        return
-    series = _series(settings, settings.outputs.export_destination, pipeline)
+    """Deposit a published day at `outputs.export_destination`. Doing so again with the same rows adds nothing."""
+    series = _series(settings, settings.outputs.export_destination or "", pipeline)
     with tempfile.TemporaryDirectory(prefix="cmspop-export-") as scratch, open_ledger(ledger_url(settings)) as ledger:
         copies = _copy_day(folder, Path(scratch), has_header=pipeline not in _WITHOUT_HEADER)
         # With the workflow, as a Rucio scope has each file name only once.

@@ -28,8 +28,8 @@ class Tree(Files, Protocol):
     def make_folder(self, path: str) -> None:
         """With its parents, unless it exists."""
 
-    def list_folder(self, path: str) -> dict[str, bool]:
-        """Whether each name is a folder. Empty if there is no such folder."""
+    def list_folder(self, path: str) -> dict[str, int | None]:
+        """Each file's size, and None for a folder. Empty if there is no such folder."""
 
 
 class LocalTree:
@@ -38,8 +38,8 @@ class LocalTree:
     def make_folder(self, path: str) -> None:
         Path(path).mkdir(parents=True, exist_ok=True)
 
-    def list_folder(self, path: str) -> dict[str, bool]:
-        return {entry.name: entry.is_folder for entry in storage.list_folder(path)}
+    def list_folder(self, path: str) -> dict[str, int | None]:
+        return {entry.name: None if entry.is_folder else entry.size for entry in storage.list_folder(path)}
 
     def size(self, path: str) -> int | None:
         try:
@@ -70,7 +70,7 @@ class FolderStore:
 
     def _numbers(self, path: str) -> list[int]:
         entries = self._tree.list_folder(path).items()
-        return sorted(int(name) for name, is_folder in entries if is_folder and re.fullmatch("0|[1-9][0-9]*", name))
+        return sorted(int(name) for name, size in entries if size is None and re.fullmatch("0|[1-9][0-9]*", name))
 
     def _record(self, series: Series) -> set[str]:
         record = set(self._tree.list_folder(f"{self._home(series)}/.series"))
@@ -106,6 +106,10 @@ class FolderStore:
     def create(self, series: Series, number: int, ledger_id: str) -> None:
         self._tree.make_folder(f"{self._home(series)}/{number}")
 
+    def contents(self, series: Series, number: int) -> dict[str, int]:
+        entries = self._tree.list_folder(f"{self._home(series)}/{number}")
+        return {name: size for name, size in entries.items() if size is not None}
+
     def missing(self, series: Series, number: int, places: Sequence[Place]) -> list[Place]:
         folder = f"{self._home(series)}/{number}"
         return [place for place in places if self._tree.size(f"{folder}/{place.file.name}") != place.file.size]
@@ -127,9 +131,7 @@ class FolderStore:
                 series = Series(self._url, "", workflow, stage, pattern)
                 record = self._record(series)
                 for number in self._numbers(self._home(series)):
-                    files = sum(
-                        not entry for entry in self._tree.list_folder(f"{self._home(series)}/{number}").values()
-                    )
+                    files = len(self.contents(series, number))
                     found.append(Dataset(series, number, files, _completion(number, files) in record))
         return found
 

@@ -10,12 +10,14 @@ from typing import Any
 
 import sqlalchemy as sql
 
+from cmspop.database_urls import check_password
 from cmspop.errors import CmspopError, DataError
 from cmspop.extras import needs_extra
 from cmspop.outputs.model import FORMAT_VERSION, LocalFile, Place, Series, check_format
 
 _LOCK_WAIT_SECONDS = 300
 _NEARLY_FULL = 0.9
+_ANY_CONTENT = ""  # In place of a fingerprint.
 
 _schema = sql.MetaData()
 _about = sql.Table(
@@ -43,6 +45,7 @@ _places = sql.Table(
     sql.Column("series_id", sql.Integer, primary_key=True),
     sql.Column("number", sql.Integer, nullable=False),
     sql.Column("fingerprint", sql.Text, nullable=False),
+    sql.Column("size", sql.BigInteger, nullable=False),
     sql.Column("attempts", sql.Integer, nullable=False, default=1),
     sql.Column("confirmed", sql.Boolean, nullable=False, default=False),
 )
@@ -61,6 +64,7 @@ class Record:
 
 
 def parse_url(text: str) -> sql.URL:
+    check_password(text, "the ledger")
     try:
         url = sql.make_url(text)
     except (sql.exc.ArgumentError, ValueError):
@@ -68,8 +72,6 @@ def parse_url(text: str) -> sql.URL:
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
         return url.set(database=str(Path(url.database).expanduser()))
     if url.get_backend_name() == "postgresql":
-        if "@" in (url.host or ""):  # The rest of the password would be shown as the host.
-            raise CmspopError("the ledger's password has an @: write it as %40, or keep the password in ~/.pgpass")
         return url.set(drivername="postgresql+psycopg")
     raise CmspopError("the ledger must be sqlite:///FILE or postgresql://USER@HOST/DATABASE")
 
@@ -146,8 +148,12 @@ class Ledger:
             places, new_rows = [], []
             for file in files:
                 row = known.get(file.name)
-                if row and row.fingerprint != file.fingerprint:
-                    raise file.name_is_taken(series.dataset(row.number))
+                if row and row.fingerprint == _ANY_CONTENT:
+                    rebind = _places.update().where(_named(state.id, [file.name]))
+                    connection.execute(rebind.values(fingerprint=file.fingerprint, size=file.size))
+                elif row and row.fingerprint != file.fingerprint:
+                    where = series.dataset(row.number)
+                    raise file.name_is_taken(where) if row.confirmed else _name_is_reserved(file, where)
                 if state.finished and not (row and row.confirmed):
                     raise DataError(f"{series} is finished, and cannot take {file.path}")
                 if row:
@@ -159,7 +165,9 @@ class Ledger:
                     number, taken, limit = number + 1, 0, max_files
                 taken += 1
                 places.append(Place(file, number))
-                new_rows.append({"name": file.name, "number": number, "fingerprint": file.fingerprint})
+                new_rows.append(
+                    {"name": file.name, "number": number, "fingerprint": file.fingerprint, "size": file.size}
+                )
             if new_rows:
                 connection.execute(_places.insert().values(series_id=state.id), new_rows)
                 connection.execute(_change(state.id).values(number=number, taken=taken, max_files=limit))
@@ -170,11 +178,30 @@ class Ledger:
             theirs = _named(_state(connection, series).id, [place.file.name for place in places])
             connection.execute(_places.update().where(theirs).values(confirmed=True))
 
-    def seal(self, workflow: int, stage: int | None, force: bool) -> dict[Series, dict[int, int]]:
-        """Give out no more places in these series, and say how many files each of their datasets must hold."""
-        expected = {}
+    def release(self, series: Series, places: Sequence[Place]) -> None:
+        """Let these places take other content. The caller has stopped uploading to them, and they hold nothing.
+
+        Only where it is the one put that ever had the place: another might still rename its draft to that name.
+        """
+        with self._locked(series.workflow) as connection:
+            theirs = _named(_state(connection, series).id, [place.file.name for place in places])
+            unshared = _places.update().where(theirs, _places.c.attempts == 1, ~_places.c.confirmed)
+            connection.execute(unshared.values(fingerprint=_ANY_CONTENT, attempts=0))
+
+    def stored(self, series: Series) -> dict[int, dict[str, int]]:
+        """The sizes of the confirmed files, by dataset number and name."""
+        found: dict[int, dict[str, int]] = {}
+        with self._locked(series.workflow) as connection:
+            ours = _places.select().where(_places.c.series_id == _state(connection, series).id, _places.c.confirmed)
+            for row in connection.execute(ours):
+                found.setdefault(row.number, {})[row.name] = row.size
+        return found
+
+    def seal(self, workflow: int, stage: int | None, force: bool) -> list[Series]:
+        """Give out no more places in these series."""
         with self._locked(workflow) as connection:
-            for series in _series_of(connection, workflow, stage):
+            sealed = _series_of(connection, workflow, stage)
+            for series in sealed:
                 series_id = _state(connection, series).id
                 ours = _places.c.series_id == series_id
                 unconfirmed = sql.select(_places.c.name, sql.func.count().over()).where(ours, ~_places.c.confirmed)
@@ -184,9 +211,14 @@ class Ledger:
                         f"{', '.join(row.name for row in waiting)}: put them again, or give them up with --force"
                     )
                 connection.execute(_change(series_id).values(finished=True))
-                counts = sql.select(_places.c.number, sql.func.count()).where(ours, _places.c.confirmed)
-                expected[series] = dict(connection.execute(counts.group_by(_places.c.number)).all())
-        return expected
+        return sealed
+
+
+def _name_is_reserved(file: LocalFile, where: str) -> DataError:
+    return DataError(
+        f"{file.path}: the name {file.name} is reserved in {where} for other content, whose put did not finish "
+        "or is still running: put that content again, or rename the file"
+    )
 
 
 def _lock_key(subject: object) -> sql.ColumnElement[int]:

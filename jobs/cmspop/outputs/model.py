@@ -63,6 +63,10 @@ class StoredFile:
     is_new: bool  # False if an earlier put had stored it.
 
 
+class FileChangedError(CmspopError):
+    """A file was still being written."""
+
+
 def new_fingerprint() -> Any:
     return xxhash.xxh3_128()
 
@@ -89,10 +93,13 @@ class LocalFile:
     def check_unchanged(self) -> None:
         status = self.path.stat()
         if (status.st_size, status.st_mtime_ns) != (self.size, self.modified_ns):
-            raise CmspopError(f"{self.path} changed while it was being stored: put it only once it is written")
+            raise FileChangedError(
+                f"{self.path} changed while it was being stored, so it was not stored: "
+                "put it once it is written, and in Rucio under another name"
+            )
 
     def name_is_taken(self, where: str) -> DataError:
-        return DataError(f"{self.path}: the name {self.name} is taken by other content in {where}, which is kept")
+        return DataError(f"{self.path}: the name {self.name} is taken by other content in {where}: rename the file")
 
 
 @dataclass(frozen=True)
@@ -115,6 +122,9 @@ class Store(Protocol):
         """Fail if these files could never be stored, so that no place is reserved for them."""
 
     def create(self, series: Series, number: int, ledger_id: str) -> None: ...
+
+    def contents(self, series: Series, number: int) -> dict[str, int]:
+        """Each file's size, by name."""
 
     def missing(self, series: Series, number: int, places: Sequence[Place]) -> list[Place]: ...
 

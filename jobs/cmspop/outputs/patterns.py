@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from urllib.parse import quote, unquote, urlsplit
 
-from cmspop import storage
 from cmspop.errors import CmspopError, DataError
+from cmspop.local_disk import default_folder, on_local_disk
 from cmspop.outputs.model import RUCIO
 from cmspop.settings import Settings
 
@@ -40,12 +40,8 @@ class Pattern:
 def own_folder(settings: Settings) -> Path:
     """Where the ledger and the files go when nothing else is said."""
     if settings.outputs.folder:
-        if not storage.is_local(settings.outputs.folder):
-            raise CmspopError("the setting `outputs.folder` must be a local path")
-        return storage.local_path(settings.outputs.folder).expanduser().absolute()
-    if storage.is_local(settings.root):
-        return Path(settings.under_root("cms/outputs"))
-    return Path.home() / ".local/share/cmspop/outputs"
+        return on_local_disk(settings.outputs.folder, "the setting `outputs.folder`")
+    return default_folder(settings, "outputs")
 
 
 def default_storage(settings: Settings) -> str:

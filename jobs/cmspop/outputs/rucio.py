@@ -149,8 +149,12 @@ class RucioStore:
             }
         ]
 
+    def contents(self, series: Series, number: int) -> dict[str, int]:
+        """By the catalogue alone: rules may have moved the files away from the RSE that they were uploaded to."""
+        return {file["name"]: file["bytes"] for file in self._client.list_content(self._scope, _name(series, number))}
+
     def missing(self, series: Series, number: int, places: Sequence[Place]) -> list[Place]:
-        held = {file["name"] for file in self._client.list_content(self._scope, _name(series, number))}
+        held = self.contents(series, number)
         return [place for place in places if place.file.name not in held]
 
     @_retried

@@ -1,7 +1,6 @@
 """A WebDAV server as a tree of files. Paths are those of its URLs, not yet quoted."""
 
 import errno
-import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -13,49 +12,33 @@ import httpx
 from webdav4.client import Client, ClientError, HTTPError, ResourceAlreadyExists, ResourceConflict, ResourceNotFound
 
 from cmspop.errors import CmspopError
+from cmspop.logins import login, tls_context
 from cmspop.outputs.model import LocalFile, new_fingerprint
 from cmspop.outputs.patterns import normal_url
 from cmspop.settings.base import read_secret
 from cmspop.settings.outputs import WebDavLogin
 
 _TIMEOUT = httpx.Timeout(300, connect=15)
+_SETTING = "outputs.webdav"
 _CHUNK_BYTES = 1 << 20
 
 
 @contextmanager
 def open_webdav(url: str, logins: dict[str, WebDavLogin]) -> Iterator["WebDavTree"]:
     # A login goes only to the URLs that it is given for, whatever a pattern names.
-    by_url = {normal_url(key): login for key, login in logins.items()}
+    by_url = {normal_url(key): access for key, access in logins.items()}
     nearest = max((key for key in by_url if f"{url}/".startswith(f"{key}/")), key=len, default="")
-    login = by_url.get(nearest, WebDavLogin())
+    access = by_url.get(nearest, WebDavLogin())
 
-    auth, headers = None, {}
-    if login.username and login.password_file:
-        auth = (login.username, read_secret(login.password_file, "password_file"))
-    if login.token_file:
-        token = read_secret(login.token_file, "token_file").strip()
+    auth, headers = login(access, _SETTING), {}
+    if access.token_file:
+        token = read_secret(access.token_file, f"{_SETTING}.token_file").strip()
         if not (token and token.isascii() and token.isprintable()):  # The HTTP library's refusal would quote it.
-            raise CmspopError(f"{login.token_file} must hold one token on one line")
+            raise CmspopError(f"{access.token_file} must hold one token on one line")
         headers["Authorization"] = f"Bearer {token}"
     server = urlsplit(url)._replace(path="").geturl()
-    with httpx.Client(auth=auth, headers=headers, verify=_tls(login), timeout=_TIMEOUT) as http:
+    with httpx.Client(auth=auth, headers=headers, verify=tls_context(access, _SETTING), timeout=_TIMEOUT) as http:
         yield WebDavTree(server, http)
-
-
-def _tls(login: WebDavLogin) -> ssl.SSLContext:
-    ca = Path(login.ca).expanduser() if login.ca else None
-    try:
-        context = ssl.create_default_context(**{"capath" if ca and ca.is_dir() else "cafile": ca})  # type: ignore[arg-type]
-    except OSError as error:
-        raise CmspopError(f"cannot load {ca}, named by the setting `ca`: {error.strerror}") from None
-    if login.certificate_file:
-        try:
-            context.load_cert_chain(Path(login.certificate_file).expanduser(), password="")
-        except OSError as error:
-            raise CmspopError(
-                f"cannot load a certificate and its unencrypted key from {login.certificate_file}: {error.strerror}"
-            ) from None
-    return context
 
 
 class _Body:
@@ -105,11 +88,13 @@ class WebDavTree:
         with suppress(FileExistsError), self._as_os_errors(path) as quoted:
             self._client.mkdir(quoted)
 
-    def list_folder(self, path: str) -> dict[str, bool]:
+    def list_folder(self, path: str) -> dict[str, int | None]:
         with suppress(FileNotFoundError), self._as_os_errors(path) as quoted:
             entries = self._client.propfind(quoted, headers={"Depth": "1"}, follow_redirects=True).responses.values()
             return {
-                PurePosixPath(entry.path).name: bool(entry.properties.collection)
+                PurePosixPath(entry.path).name: None
+                if entry.properties.collection
+                else entry.properties.content_length or 0
                 for entry in entries
                 if PurePosixPath(entry.path) != PurePosixPath(path)
             }

@@ -27,11 +27,23 @@ class _CachedDay(msgspec.Struct):
 
 class _Index(stored.Stored):
     replicas_checksum: str = ""
-    days: dict[str, _CachedDay] = {}  # By ISO date.
+    days: dict[date, _CachedDay] = {}
 
 
 def _checksum(path: Path) -> str | None:
     return xxh3_128_hexdigest(path.read_bytes()) if path.exists() else None
+
+
+def _load_index(path: Path) -> _Index:
+    """A damaged index is an empty one. That of a newer cmspop is refused."""
+    try:
+        return stored.load(str(path), _Index) or _Index()
+    except UnicodeDecodeError:
+        return _Index()
+    except CmspopError as error:
+        if isinstance(error.__context__, msgspec.DecodeError):
+            return _Index()
+        raise CmspopError(f"{error}. It is safe to delete {path.parent}") from None
 
 
 class DayCache:
@@ -40,10 +52,7 @@ class DayCache:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._index_file, self._replicas_file = folder / "index.json", folder / "replicas.parquet"
-        try:
-            self._index = stored.load(str(self._index_file), _Index) or _Index()
-        except CmspopError as error:
-            raise CmspopError(f"{error}. It is safe to delete {folder}") from None
+        self._index = _load_index(self._index_file)
         if self._index.replicas_checksum == _checksum(self._replicas_file):
             self.reader = Reader(pl.read_parquet(self._replicas_file.read_bytes()))
         else:
@@ -54,7 +63,7 @@ class DayCache:
         return self._folder / f"{day:%Y%m%d}.rows"
 
     def holds(self, day: date, fingerprint: str) -> bool:
-        cached = self._index.days.get(day.isoformat())
+        cached = self._index.days.get(day)
         return bool(cached and cached.fingerprint == fingerprint and cached.checksum == _checksum(self._day_file(day)))
 
     def count_rows(self, day: date) -> int:
@@ -67,11 +76,10 @@ class DayCache:
     def put(self, day: date, fingerprint: str, rows: DayRows) -> None:
         content = rows.sizes.tobytes() + rows.ids.tobytes()
         self._day_file(day).write_bytes(content)
-        self._index.days[day.isoformat()] = _CachedDay(fingerprint, xxh3_128_hexdigest(content))
+        self._index.days[day] = _CachedDay(fingerprint, xxh3_128_hexdigest(content))
 
     def save(self, keep: Callable[[date], bool]) -> None:
-        kept = list(filter(keep, map(date.fromisoformat, self._index.days)))
-        self._index.days = {day.isoformat(): self._index.days[day.isoformat()] for day in kept}
+        self._index.days = kept = {day: cached for day, cached in self._index.days.items() if keep(day)}
         for unwanted in set(self._folder.glob("*.rows")) - set(map(self._day_file, kept)):
             unwanted.unlink()
         if len(self.reader.replicas) > self._saved_replicas:

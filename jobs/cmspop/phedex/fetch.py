@@ -1,5 +1,6 @@
 """Keeping a local copy of the daily replica summaries."""
 
+import logging
 import shutil
 import time
 from dataclasses import dataclass, field
@@ -8,10 +9,12 @@ from pathlib import Path
 
 from cmspop import progress, storage, stored
 from cmspop.errors import CmspopError, NotReadyError
-from cmspop.phedex.parts import check_row_count, local_day, part_files, taking_turns
+from cmspop.locking import taking_turns
+from cmspop.phedex.parts import check_row_count, local_day, part_files
 from cmspop.publishing import SUCCESS, publish
 
 _RECEIPT = "_fetched.json"
+log = logging.getLogger(__name__)
 
 _Stamps = dict[str, tuple[int, int]]
 
@@ -53,6 +56,9 @@ def fetch_days(source_dir: str, days: list[date], local_dir: Path) -> Fetched:
                 if receipt and receipt.source == source and not being_written:
                     # The day was withdrawn, so it must leave the merge. But this may be its last copy.
                     fetched.set_aside.append(target.rename(f"{target}.removed-{time.time_ns()}"))
+                    log.warning(
+                        "A day is no longer in %s; its copy is set aside as %s", source_dir, fetched.set_aside[-1]
+                    )
             elif receipt == _receipt(source, listing, str(target)):
                 fetched.unchanged.append(day)
             else:

@@ -1,9 +1,6 @@
 """Where the days of replica summaries lie on local disk, and which files of a day's folder hold its rows."""
 
-import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 
@@ -11,8 +8,6 @@ from cmspop import storage, stored
 from cmspop.archive.folders import list_input
 from cmspop.errors import DataError, NotReadyError
 from cmspop.summary import SUMMARY
-
-log = logging.getLogger(__name__)
 
 
 class _RowCount(stored.Stored):
@@ -41,20 +36,3 @@ def check_row_count(folder: str, found: int) -> None:
     summary = stored.load(f"{folder}/{SUMMARY}", _RowCount)
     if summary and summary.rows not in (None, found):
         raise DataError(f"{folder} is damaged: {SUMMARY} counts {summary.rows:,} rows, but its parts hold {found:,}")
-
-
-@contextmanager
-def taking_turns(folder: Path) -> Iterator[None]:
-    """Hold the folder against other fetches and merges."""
-    from filelock import FileLock, Timeout  # It imports asyncio, which would slow every command's start.
-
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        log.warning("Waiting for another run that is using %s", folder)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()

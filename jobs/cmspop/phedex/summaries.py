@@ -14,8 +14,9 @@ import polars as pl
 from xxhash import xxh3_128_hexdigest
 
 from cmspop import progress, storage
+from cmspop.locking import taking_turns
 from cmspop.phedex.cache import DayCache
-from cmspop.phedex.parts import check_row_count, local_day, part_files, taking_turns
+from cmspop.phedex.parts import check_row_count, local_day, part_files
 from cmspop.phedex.reading import DayRows
 
 CACHE_FOLDER = ".cache"
@@ -59,12 +60,13 @@ def open_summaries(local_dir: Path, days: list[date]) -> Iterator[Summaries]:
                 cache.put(day, fingerprints[day], rows)
                 report(done, len(changed))
         cache.save(keep=lambda day: local_day(local_dir, day).exists())
+        counts = {day: cache.count_rows(day) if day in parts_of else 0 for day in folders}
         for day, folder in folders.items():
-            check_row_count(folder, cache.count_rows(day) if day in parts_of else 0)
+            check_row_count(folder, counts[day])
 
         db = stack.enter_context(_connect(cache_folder, cache.reader.replicas))
-        missing = [day for day in folders if day not in parts_of]
-        yield Summaries(db, len(cache.reader.replicas), list(parts_of), missing, list(changed), cache.get)
+        present, missing = [day for day in folders if counts[day]], [day for day in folders if not counts[day]]
+        yield Summaries(db, len(cache.reader.replicas), present, missing, list(changed), cache.get)
 
 
 def _connect(cache_folder: Path, replicas: pl.DataFrame) -> duckdb.DuckDBPyConnection:

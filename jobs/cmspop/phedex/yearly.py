@@ -4,10 +4,10 @@ import logging
 from datetime import date
 from pathlib import Path
 
-from cmspop import storage
 from cmspop.archive.folders import list_input
 from cmspop.days import days_ending, describe_days
 from cmspop.errors import CmspopError, NotReadyError
+from cmspop.local_disk import default_folder, on_local_disk
 from cmspop.phedex.parts import local_day
 from cmspop.pipelines import PHEDEX
 from cmspop.settings import Settings
@@ -20,10 +20,8 @@ log = logging.getLogger(__name__)
 def local_folder(settings: Settings) -> Path:
     """Where the days are copied to. It is on this machine's disk, whatever the root."""
     if settings.phedex_local_dir:
-        return _on_local_disk(settings.phedex_local_dir, "--idir or the setting `phedex_local_dir`")
-    if storage.is_local(settings.root):
-        return Path(settings.under_root("cms/phedex_yearly"))
-    return Path.home() / "cmspop/phedex_yearly"
+        return on_local_disk(settings.phedex_local_dir, "--idir or the setting `phedex_local_dir`")
+    return default_folder(settings, "phedex_yearly")
 
 
 def lacking_summary(settings: Settings, day: date) -> str:
@@ -41,8 +39,6 @@ def fetch_year(settings: Settings, last_day: date) -> str:
 
     source_dir, local_dir = PHEDEX.output(settings), local_folder(settings)
     fetched = fetch_days(source_dir, days_ending(last_day, YEAR_DAYS), local_dir)
-    for folder in fetched.set_aside:
-        log.warning("A day is no longer in %s; its copy is set aside as %s", source_dir, folder)
     _warn_of(fetched.missing, source_dir)
     return f"{local_dir}: {_count(fetched.copied)} copied, {len(fetched.unchanged)} unchanged"
 
@@ -54,7 +50,7 @@ def merge_range(settings: Settings, days: list[date], fout: str | None = None) -
         raise CmspopError(f"{local_dir} is not a folder: {_FETCH_FIRST}")
     if not any(local_day(local_dir, day).is_dir() for day in days):
         raise NotReadyError(f"{local_dir} has no YYYYMMDD folder from {min(days)} to {max(days)}: {_FETCH_FIRST}")
-    output = _on_local_disk(fout, "--fout") if fout else local_dir
+    output = on_local_disk(fout, "--fout") if fout else local_dir
     if output.is_dir() or (fout and fout.endswith("/")):
         output /= f"phedex_{min(days):%Y%m%d}_{max(days):%Y%m%d}.csv.gz"
 
@@ -63,12 +59,6 @@ def merge_range(settings: Settings, days: list[date], fout: str | None = None) -
     merged = merge_days(local_dir, days, output)
     _warn_of(merged.missing, str(local_dir))
     return f"{output}: {merged.rows:,} rows from {_count(merged.days)} ({len(merged.parsed)} new or changed)"
-
-
-def _on_local_disk(path: str, named_by: str) -> Path:
-    if not storage.is_local(path):
-        raise CmspopError(f"{named_by} must be on local disk, not {path}")
-    return storage.local_path(path).expanduser().absolute()
 
 
 def _warn_of(missing: list[date], folder: str) -> None:

@@ -9,6 +9,7 @@ from xxhash import xxh3_128_hexdigest
 
 from cmspop import storage
 from cmspop.errors import CmspopError
+from cmspop.local_disk import on_local_disk
 from cmspop.phedex.yearly import local_folder
 from cmspop.settings import Settings
 
@@ -21,9 +22,9 @@ class Cache:
 
     def __init__(self, settings: Settings) -> None:
         chosen = settings.reports.cache_dir
-        if chosen and not storage.is_local(chosen):
-            raise CmspopError(f"the setting `reports.cache_dir` must be on local disk, not {chosen}")
-        home = storage.local_path(chosen).expanduser().absolute() if chosen else local_folder(settings) / ".reports"
+        home = (
+            on_local_disk(chosen, "the setting `reports.cache_dir`") if chosen else local_folder(settings) / ".reports"
+        )
         self.folder = home / f"v{FORMAT_VERSION}"
 
     def get(self, slot: str, listing: list[storage.Entry], make: Callable[[], bytes], load: Callable[[Path], T]) -> T:

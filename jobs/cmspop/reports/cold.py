@@ -8,37 +8,42 @@ import numpy as np
 import polars as pl
 
 from cmspop.days import days_ending
-from cmspop.reports.copies import copies_on
+from cmspop.reports.copies import OtherInstanceError, copies_on, snapshot_day
 from cmspop.reports.coverage import find_objection, measure_coverage
 from cmspop.reports.history import reads_of
 from cmspop.reports.layout import COLD, COLD_CSV, TAPE_WORDS, ColdDataset, ColdSummary
 from cmspop.reports.saving import as_csv, publish_report
+from cmspop.reports.verdicts import days_to_search, judge
 from cmspop.settings import Settings
 
 LARGEST = 100
 
 
-def history_days(settings: Settings, window: list[date]) -> list[date]:
-    return days_ending(window[-1], max(len(window), settings.reports.history_days))
-
-
 def find_cold(settings: Settings, day: date, days: int | None = None) -> tuple[ColdSummary, Mapping[str, bytes]]:
     """The summary and the files. Where coverage falls short there is no file, and `refusal` says why."""
     window = days_ending(day, days or settings.reports.cold_days)
-    copies = copies_on(settings, day)
+    try:
+        copies = copies_on(settings, day)
+    except OtherInstanceError as error:
+        refusal = f"no cold list for {window[0]} to {day}, since {error}"
+        return ColdSummary(day=day, first_day=window[0], coverage=[], refusal=refusal), {}
     summary = ColdSummary(day=day, first_day=window[0], coverage=measure_coverage(settings, window))
     if objection := find_objection(settings, summary.coverage, window):
         summary.refusal = f"no cold list for {window[0]} to {day}, since reads may have gone unseen by {objection}"
         return summary, {}
 
     on_disk = copies.group_by("dataset").agg(
-        pl.sum("bytes"), pl.first("on_tape"), sites="site", on_disk_since=pl.min("since"), newest_copy=pl.max("since")
+        pl.sum("bytes"), pl.first("on_tape"), sites="site", on_disk_since=pl.min("since"), newest_copy=pl.max("newest")
     )
-    last_read, summary.history_from = _last_reads(settings, on_disk["dataset"], history_days(settings, window))
-    unread = on_disk.with_columns(last_read=last_read).filter((pl.col("last_read") < window[0]).fill_null(True))
-    cold = unread.filter(pl.col("on_disk_since") < window[0]).sort("bytes", "dataset", descending=[True, False])
+    searched = days_to_search(settings, window)
+    last_read, summary.history_from = _last_reads(settings, on_disk["dataset"], searched)
+    judged = on_disk.with_columns(last_read=last_read).with_columns(
+        verdict=judge(pl.col("last_read"), pl.col("newest_copy"), window[0], is_watched=True)
+    )
+    cold = judged.filter(verdict="cold").sort("bytes", "dataset", descending=[True, False])
 
-    summary.datasets, summary.recent_arrivals = len(cold), len(unread) - len(cold)
+    summary.snapshot_day, summary.reads_until = snapshot_day(settings, day), searched[-1]
+    summary.datasets, summary.recent_arrivals = len(cold), len(judged.filter(verdict="recent"))
     summary.bytes, summary.disk_bytes = int(cold["bytes"].sum()), int(on_disk["bytes"].sum())
     summary.bytes_on_tape = int(cold.filter("on_tape")["bytes"].sum())
     summary.largest = msgspec.convert(cold.head(LARGEST).to_dicts(), list[ColdDataset])
@@ -73,4 +78,5 @@ def _as_list(cold: pl.DataFrame, summary: ColdSummary) -> pl.DataFrame:
         "newest_copy",
         window=pl.lit(f"{summary.first_day} to {summary.day}"),
         coverage=pl.lit("; ".join(f"{each.source} {each.watched}/{each.days}" for each in summary.coverage)),
+        snapshot=pl.lit(summary.snapshot_day, pl.Date),
     )

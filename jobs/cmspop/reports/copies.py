@@ -13,17 +13,34 @@ from cmspop.phedex.layout import ON_TAPE
 from cmspop.phedex.parts import part_files
 from cmspop.pipelines import PHEDEX
 from cmspop.reports.cache import Cache
+from cmspop.reports.coverage import other_instance
 from cmspop.reports.daily_reads import is_ours, read_side_table
 from cmspop.settings import Settings
+from cmspop.summary import read_summary
 
 IS_DISK = ~pl.col("site").str.contains(r"_(MSS|Buffer|Export|Tape)$")
 
 
+class OtherInstanceError(DataError):
+    """The replica day lacks the datasets of DBS `global`."""
+
+
+def snapshot_day(settings: Settings, day: date) -> date | None:
+    """When the replica catalogue behind the day's copies was dumped. CMSSpark's days do not say."""
+    summary = read_summary(PHEDEX.folder(settings, day))
+    return summary.inputs["replicas"].taken if summary and "replicas" in summary.inputs else None
+
+
 def copies_on(settings: Settings, day: date) -> pl.DataFrame:
-    """dataset, site, bytes, since, on_tape: a row for each dataset and site. CMSSpark's days leave `on_tape` null."""
+    """dataset, site, bytes, since, newest, on_tape: a row for each dataset and site.
+
+    `since` and `newest` are the days on which its first and last bytes arrived. CMSSpark's days leave `on_tape` null.
+    """
     folder = PHEDEX.folder(settings, day)
     if not part_files(folder):
         raise NotReadyError(f"{folder} has no replica summary: run `cmspop phedex --date {day}`, or check --root")
+    if cause := other_instance(folder):
+        raise OtherInstanceError(f"{folder} was {cause}: run `cmspop phedex --date {day} --inst global`")
     listing = storage.list_folder(folder)
     # By weekday, so that the cache holds a week of them at most.
     return Cache(settings).get(f"copies/{day.weekday()}", listing, lambda: _parse(settings, day), _load)
@@ -39,6 +56,8 @@ def _parse(settings: Settings, day: date) -> bytes:
         fetch_days(PHEDEX.output(settings), [day], Path(scratch))
         try:
             with open_summaries(Path(scratch), [day]) as summaries:
+                if not summaries.days:
+                    raise DataError(f"{folder} has no rows: run `cmspop phedex --date {day}`")
                 replicas, rows = summaries.db.sql("FROM replicas ORDER BY id").pl(), summaries.rows(day)
         except DataError as error:
             raise DataError(str(error).replace(f"{scratch}/{day:%Y%m%d}", folder)) from None
@@ -47,8 +66,8 @@ def _parse(settings: Settings, day: date) -> bytes:
         .with_columns(bytes=rows.sizes)
         .filter(IS_DISK, pl.col("bytes") > 0)
         .group_by("dataset", "site")
-        .agg(pl.sum("bytes"), since=pl.min("rdate"))
-        .with_columns(pl.col("since").cast(pl.String).str.to_date("%Y%m%d"), on_tape=_on_tape(folder))
+        .agg(pl.sum("bytes"), since=pl.min("rdate"), newest=pl.max("rdate"))
+        .with_columns(pl.col("since", "newest").cast(pl.String).str.to_date("%Y%m%d"), on_tape=_on_tape(folder))
     )
     copies.sort("dataset", "site").write_parquet(content := io.BytesIO())
     return content.getvalue()

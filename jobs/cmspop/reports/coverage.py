@@ -1,50 +1,82 @@
 """Which days each source was really watching. Silence on any other day says nothing about a dataset."""
 
+import statistics
+from collections.abc import Sequence
 from datetime import date
 
-from cmspop.days import describe_days
-from cmspop.pipelines import DBS_CONDOR, POPULARITY
+from cmspop.days import days_ending, describe_days
+from cmspop.pipelines import DBS_CONDOR, POPULARITY, Pipeline
 from cmspop.reports.layout import Coverage
 from cmspop.settings import STREAMS, Settings
-from cmspop.status import DayStatus, day_statuses
+from cmspop.status import FEWEST_RECENT_DAYS, THIN_SHARE, DayStatus, day_statuses
 from cmspop.summary import read_summary
 
 UNBROKEN_DAYS = 14
+BY_CMSSPARK = "written by CMSSpark"
+_SAMPLE_EVERY = 5  # Days of the history. Not 7, which would see one weekday only.
+
+
+def history_days(settings: Settings, window: list[date]) -> list[date]:
+    return days_ending(window[-1], max(len(window), settings.reports.history_days))
 
 
 def measure_coverage(settings: Settings, window: list[date]) -> list[Coverage]:
+    return [*_coverage_by(settings, POPULARITY, STREAMS, window), job_coverage(settings, window)]
+
+
+def job_coverage(settings: Settings, window: list[date]) -> Coverage:
+    return _coverage_by(settings, DBS_CONDOR, ["condor"], window)[0]
+
+
+def other_instance(folder: str) -> str | None:
+    """A day holds only what its DBS instance knows, and what the replica catalogue tracks is in `global`."""
+    summary = read_summary(folder)
+    return f"counted for DBS {summary.inst}" if summary and summary.inst != "global" else None
+
+
+def _coverage_by(settings: Settings, pipeline: Pipeline, sources: Sequence[str], window: list[date]) -> list[Coverage]:
     """A stream is in use, and is judged, up to the day on which it was retired."""
+    statuses = day_statuses(settings, pipeline, window, sending=False)
+    day_gaps = {status.day: _gap_of_day(status) for status in statuses}
+    sample = history_days(settings, window)[: -len(window)][::-_SAMPLE_EVERY]
+    before = (read_summary(pipeline.folder(settings, day)) for day in sample)
+    periods = (
+        [status.counts for status in statuses if not day_gaps[status.day]],
+        [summary.streams for summary in before if summary and summary.inst == "global"],
+    )
     coverage = []
-    for pipeline, sources in ((POPULARITY, STREAMS), (DBS_CONDOR, ("condor",))):
-        statuses = day_statuses(settings, pipeline, window, sending=False)
-        day_gaps = {status.day: _gap_of_day(status) for status in statuses}
-        for source in sources:
-            due = [status for status in statuses if source == "condor" or source in settings.streams_on(status.day)]
-            gaps: dict[str, list[date]] = {}
-            for status in due:
-                if cause := day_gaps[status.day] or _gap_of_source(status, source):
-                    gaps.setdefault(cause, []).append(status.day)
-            if due:
-                watched = len(due) - sum(map(len, gaps.values()))
-                coverage.append(Coverage(source=source, days=len(due), watched=watched, gaps=gaps))
+    for source in sources:
+        # A day's own flag looks back four weeks only, so a longer outage would pass for normal.
+        usual = max(_upper_quartile([day[source].counted for day in days if source in day]) for days in periods)
+        due = [status for status in statuses if source == "condor" or source in settings.streams_on(status.day)]
+        gaps: dict[str, list[date]] = {}
+        for status in due:
+            if cause := day_gaps[status.day] or _gap_of_source(status, source, usual):
+                gaps.setdefault(cause, []).append(status.day)
+        if due:
+            watched = len(due) - sum(map(len, gaps.values()))
+            coverage.append(Coverage(source=source, days=len(due), watched=watched, gaps=gaps))
     return coverage
+
+
+def _upper_quartile(counts: list[int]) -> float:
+    return statistics.quantiles(counts, n=4, method="inclusive")[2] if len(counts) >= FEWEST_RECENT_DAYS else 0
 
 
 def _gap_of_day(status: DayStatus) -> str | None:
     if status.by_cmsspark:
-        return "written by CMSSpark"
+        return BY_CMSSPARK
     if status.state != "done":
         return "stale" if status.state == "stale" else "missing"
-    # The streams count only files that the instance knows, and what the replica catalogue tracks is in `global`.
-    if status.pipeline == POPULARITY.name and (summary := read_summary(status.folder)) and summary.inst != "global":
-        return f"counted for DBS {summary.inst}"
-    return None
+    return other_instance(status.folder)
 
 
-def _gap_of_source(status: DayStatus, source: str) -> str | None:
+def _gap_of_source(status: DayStatus, source: str, usual: float) -> str | None:
     if source not in status.counts:
         return "left out"
-    return "thin" if any(flag.stream == source and flag.kind == "thin" for flag in status.flags) else None
+    if kinds := [flag.kind for flag in status.flags if flag.stream == source]:
+        return kinds[0]
+    return "thin" if status.counts[source].counted < THIN_SHARE * usual else None
 
 
 def find_objection(settings: Settings, coverage: list[Coverage], window: list[date]) -> str | None:

@@ -13,6 +13,7 @@ from cmspop.popularity.layout import READS
 from cmspop.settings import STREAMS
 from cmspop.summary import SUMMARY
 
+Columns = dict[str, type[pl.DataType]]
 PER_EVENT = 1000  # KEvents have six decimals. Whole thousandths of an event add up exactly.
 
 
@@ -39,16 +40,15 @@ def read_side_table(folder: str, name: str) -> pl.DataFrame:
         raise DataError(f"{path} is missing or damaged: run that day again") from None
 
 
-def _read_csv(folder: str, columns: dict[str, type[pl.DataType]]) -> pl.DataFrame:
+def read_parts(folder: str, columns: Columns, parse: Callable[[str, bytes], pl.DataFrame]) -> pl.DataFrame:
+    """A day's CSV table, unless it is cut short or impossible. `parse` takes a part's path and content."""
     tables = [pl.DataFrame(schema=columns)]
     for part in part_files(folder):
         content = storage.read_bytes(part.path)
         if not content.endswith(b"\n"):
             raise DataError(f"{part.path} is damaged: its last row breaks off")
         try:
-            table = pl.read_csv(
-                content, columns=list(columns), schema_overrides=columns, infer_schema=False, null_values=["", "null"]
-            )
+            table = parse(part.path, content)
         except pl.exceptions.PolarsError as error:
             cause = ascii(str(error).partition("\n")[0][:100])[1:-1]
             raise DataError(f"{part.path} is damaged, or lacks a header with {', '.join(columns)}: {cause}") from None
@@ -61,16 +61,28 @@ def _read_csv(folder: str, columns: dict[str, type[pl.DataType]]) -> pl.DataFram
     return rows
 
 
-def _accesses(folder: str) -> pl.DataFrame:
+def _read_csv(folder: str, columns: Columns) -> pl.DataFrame:
+    def parse(path: str, content: bytes) -> pl.DataFrame:
+        return pl.read_csv(
+            content, columns=list(columns), schema_overrides=columns, infer_schema=False, null_values=["", "null"]
+        )
+
+    return read_parts(folder, columns, parse)
+
+
+def dataset_accesses(folder: str) -> pl.DataFrame:
+    """stream, dataset, accesses, of a day of the daily table."""
     if is_ours(storage.list_folder(folder)):
-        rows = read_side_table(folder, READS)
-    else:
-        table = _read_csv(folder, {"dataset_name": pl.String, "stream": pl.String, "nacc": pl.Int64})
-        # An EOS read has a row at each site that holds its block, so the busiest site is all that is certain.
-        accesses = pl.when(pl.col("stream").first() == "eos").then(pl.max("nacc")).otherwise(pl.sum("nacc"))
-        rows = table.group_by("stream", dataset="dataset_name").agg(accesses=accesses)
+        return read_side_table(folder, READS)
+    table = _read_csv(folder, {"dataset_name": pl.String, "stream": pl.String, "nacc": pl.Int64})
+    # An EOS read has a row at each site that holds its block, so the busiest site is all that is certain.
+    accesses = pl.when(pl.col("stream").first() == "eos").then(pl.max("nacc")).otherwise(pl.sum("nacc"))
+    return table.group_by("stream", dataset="dataset_name").agg(accesses=accesses)
+
+
+def _accesses(folder: str) -> pl.DataFrame:
     by_stream = {name: pl.when(pl.col("stream") == name).then("accesses") for name in STREAMS}
-    return rows.select("dataset", **by_stream).group_by("dataset").max()
+    return dataset_accesses(folder).select("dataset", **by_stream).group_by("dataset").max()
 
 
 def _events(folder: str) -> pl.DataFrame:

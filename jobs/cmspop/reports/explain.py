@@ -2,24 +2,22 @@
 
 from collections import Counter
 from datetime import date
-from typing import Literal
 
 import msgspec
 import polars as pl
 
-from cmspop.days import ONE_DAY, days_between, days_ending
+from cmspop.days import ONE_DAY, days_ending
 from cmspop.errors import CmspopError, NotReadyError
 from cmspop.pipelines import PHEDEX, PIPELINES
-from cmspop.reports.cold import history_days
-from cmspop.reports.copies import copies_on
+from cmspop.reports.copies import copies_on, snapshot_day
 from cmspop.reports.coverage import UNBROKEN_DAYS, find_objection, measure_coverage
 from cmspop.reports.daily_reads import PER_EVENT
 from cmspop.reports.history import reads_of
 from cmspop.reports.layout import UNITS, Coverage
+from cmspop.reports.verdicts import Verdict, days_to_search, judge
 from cmspop.settings import Settings
 from cmspop.written_days import written_days
 
-Verdict = Literal["cold", "read", "recent", "not_on_disk", "unwatched"]
 LONGEST_TEXT = 1000
 
 
@@ -42,6 +40,7 @@ class Copy(msgspec.Struct, kw_only=True):
     site: str
     bytes: int
     since: date
+    newest: date  # When the last of its bytes arrived.
 
 
 class Explanation(msgspec.Struct, kw_only=True):
@@ -53,6 +52,7 @@ class Explanation(msgspec.Struct, kw_only=True):
     reason: str  # The verdict and its grounds, as a sentence or two.
     reads: list[Reads]  # Each source that is in use or saw a read.
     copies: list[Copy]  # Largest first.
+    snapshot_day: date | None  # Of the replica catalogue behind `copies` and `on_tape`. None: not known.
     on_tape: bool | None  # Whether tape holds a complete copy. None: not known.
     coverage: list[Coverage]
 
@@ -76,11 +76,11 @@ def explain(settings: Settings, dataset: str, day: date | None = None, days: int
     Raises `UnknownDatasetError`, or another `CmspopError` or an `OSError` when the outputs are absent or damaged.
     """
     dataset = _checked(dataset)
-    last_day, reads_until = (day, day) if day else _newest_days(settings)
+    last_day = day or _newest_day(settings)
     window = days_ending(last_day, days or settings.reports.cold_days)
     rows = copies_on(settings, last_day).filter(dataset=dataset).sort("bytes", "site", descending=[True, False])
     copies = msgspec.convert(rows.to_dicts(), list[Copy])
-    seen, records_from = _seen(settings, dataset, days_between(history_days(settings, window)[0], reads_until))
+    seen, records_from = _seen(settings, dataset, days_to_search(settings, window))
     if not copies and not seen:
         raise UnknownDatasetError(f"{dataset!r} is not on disk on {last_day}, and no read of it is known")
 
@@ -97,6 +97,7 @@ def explain(settings: Settings, dataset: str, day: date | None = None, days: int
         reason=reason,
         reads=reads,
         copies=copies,
+        snapshot_day=snapshot_day(settings, last_day),
         on_tape=rows["on_tape"][0] if copies else None,
         coverage=coverage,
     )
@@ -107,7 +108,7 @@ def search_datasets(settings: Settings, text: str, limit: int = 50) -> Matches:
 
     Raises as `explain` does when there is no replica summary.
     """
-    text, day = _checked(text), _newest_days(settings)[0]
+    text, day = _checked(text), _newest_day(settings)
     name = pl.col("dataset").str.to_lowercase()
     patterns = [".*".join(map(pl.escape_regex, word.split("*"))) for word in text.lower().split()]
     found = (
@@ -153,24 +154,25 @@ def _as_reads(source: str, by_day: dict[date, int], records_from: date | None) -
 
 def _judge(reads: list[Reads], copies: list[Copy], window: list[date], objection: str | None) -> tuple[Verdict, str]:
     first, span = window[0], f"the {len(window)}-day window from {window[0]} to {window[-1]}"
-    if not copies:
-        return "not_on_disk", f"Not cold: it has no copy on disk on {window[-1]}."
-    if readers := [
-        f"{each.source} on {each.last_read}" for each in reads if each.last_read and each.last_read >= first
-    ]:
-        return "read", f"Not cold: it has been read since {first}, last by {', '.join(readers)}."
-    if (since := min(copy.since for copy in copies)) >= first:
-        return "recent", f"Not cold: no read is known in {span}, but its oldest copy arrived only on {since}."
-    if objection:
-        return (
-            "unwatched",
-            f"Cannot be called cold: no read is known in {span}, but one may have gone unseen by {objection}.",
-        )
-    return "cold", f"Cold: on disk since {since}, and no stream or job read it in {span}."
+    last_reads = {each.source: each.last_read for each in reads if each.last_read}
+    last_read, newest = max(last_reads.values(), default=None), max((copy.newest for copy in copies), default=None)
+    verdict: Verdict = pl.select(
+        judge(pl.lit(last_read, pl.Date), pl.lit(newest, pl.Date), first, not objection)
+    ).item()
+
+    readers = ", ".join(f"{source} on {day}" for source, day in last_reads.items() if day >= first)
+    since = min((copy.since for copy in copies), default=None)
+    return verdict, {
+        "not_on_disk": f"Not cold: it has no copy on disk on {window[-1]}.",
+        "read": f"Not cold: it has been read since {first}, last by {readers}.",
+        "recent": f"Not cold: no read is known in {span}, but its newest bytes on disk arrived only on {newest}.",
+        "unwatched": f"Cannot be called cold: no read is known in {span}, but one may have gone unseen by {objection}.",
+        "cold": f"Cold: on disk since {since}, and no stream or job read it in {span}.",
+    }[verdict]
 
 
-def _newest_days(settings: Settings) -> tuple[date, date]:
-    """The day to judge by, and the newest day of any pipeline, whose reads must not be overlooked.
+def _newest_day(settings: Settings) -> date:
+    """The day to judge by.
 
     The pipelines finish a day at different times. One that is more than a fortnight behind is not waited for.
     """
@@ -179,4 +181,4 @@ def _newest_days(settings: Settings) -> tuple[date, date]:
         raise NotReadyError(f"{PHEDEX.output(settings)} has no replica summary: run `cmspop phedex`, or check --root")
     days = [day for day in newest.values() if day]
     slowest = min(day for day in days if replicas - day <= UNBROKEN_DAYS * ONE_DAY)
-    return next((day for day in written_days(settings, PHEDEX) if day <= slowest), replicas), max(days)
+    return next((day for day in written_days(settings, PHEDEX) if day <= slowest), replicas)

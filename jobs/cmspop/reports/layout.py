@@ -38,8 +38,9 @@ class Window(msgspec.Struct, kw_only=True):
     days: int
     bars: dict[str, int] = {}  # Mean bytes on disk, for each of `BINS` in order.
     missing_replica_days: list[date]
+    doubtful_replica_days: list[date] = []  # Far smaller than their neighbours, or not of DBS global: left out.
     missing_job_days: list[date]
-    doubtful_job_days: list[date]  # Thin or stale: used, but probably short of jobs.
+    doubtful_job_days: list[date]  # Flagged, stale or not of DBS global: used, but probably short of jobs.
     cmsspark_replica_days: int
     cmsspark_job_days: int
     pileup_bytes: int = 0  # In the two zero bins, though jobs read them as pile-up.
@@ -86,6 +87,8 @@ class ColdSummary(stored.Stored, kw_only=True):
     coverage: list[Coverage]
     refusal: str | None = None  # Why there is no list. The fields below are then empty.
     history_from: date | None = None  # The earliest day in which reads were looked for.
+    reads_until: date | None = None  # The latest such day. A dataset read after `day` is not listed either.
+    snapshot_day: date | None = None  # Of the replica catalogue behind copies and `on_tape`. None: not known.
     datasets: int = 0
     bytes: int = 0
     bytes_on_tape: int = 0  # The part of `bytes` whose datasets are known to be complete on tape.
@@ -128,6 +131,10 @@ class Report(Generic[S]):
 
 SCRUTINY = Report("scrutiny", ScrutinySummary, (PLOT_PNG, PLOT_PDF, LOG_PLOT_PNG, LOG_PLOT_PDF, BARS_CSV, DATASETS_CSV))
 COLD = Report("cold", ColdSummary, (COLD_CSV,))
+
+
+def describe_snapshot(day: date | None) -> str:
+    return f"Copies and tape are as in the replica snapshot of {day or 'an unknown day'}."
 
 
 def describe_bytes(count: float) -> str:

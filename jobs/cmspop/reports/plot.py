@@ -34,11 +34,16 @@ def write_notes(summary: ScrutinySummary) -> list[str]:
 
     missing = [
         *days_note("Days with no replica summary", lambda w: w.missing_replica_days, "means are over the other days"),
+        *days_note(
+            "Days whose replica summary is under a quarter of its neighbours', or not of DBS global",
+            lambda w: w.doubtful_replica_days,
+            "they are left out of the means",
+        ),
         *days_note("Days with no job records", lambda w: w.missing_job_days, "their reads are not counted"),
     ]
     notes = [
         *(missing or ["No day is missing."]),
-        *days_note("Days with thin or stale job records", lambda w: w.doubtful_job_days, "reads may be undercounted"),
+        *days_note("Days with doubtful job records", lambda w: w.doubtful_job_days, "reads may be undercounted"),
     ]
     if longest.cmsspark_replica_days or longest.cmsspark_job_days:
         counts = each(lambda window: f"{window.cmsspark_replica_days} / {window.cmsspark_job_days}")

@@ -9,15 +9,17 @@ from cmspop import storage, stored
 from cmspop.publishing import publish
 from cmspop.reports.layout import Report, S
 from cmspop.settings import Settings
+from cmspop.spreadsheets import without_formulas
 
 
 def as_csv(table: pl.DataFrame) -> bytes:
-    """These tables are opened in spreadsheets, where a name must not run as a formula."""
-    return table.with_columns(pl.col(pl.String).str.replace(r"^[=+@-]", "'$0")).write_csv().encode()
+    return without_formulas(table).write_csv().encode()
 
 
 def save_in(folder: str, report: Report[S], summary: S, files: Mapping[str, bytes]) -> None:
     """File by file, since a folder that a user names may hold other things."""
+    for outdated in set(report.files) - set(files):
+        storage.remove(f"{folder}/{outdated}")
     for name, content in files.items():
         storage.write_bytes(f"{folder}/{name}", content)
     stored.save(f"{folder}/{report.summary_file}", summary)

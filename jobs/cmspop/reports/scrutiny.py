@@ -1,5 +1,6 @@
 """The numbers behind the review board's plot: mean bytes on disk, by how many times over their events were read."""
 
+import statistics
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -22,12 +23,14 @@ from cmspop.phedex.yearly import local_folder
 from cmspop.pipelines import DBS_CONDOR, PHEDEX
 from cmspop.reports.cache import Cache
 from cmspop.reports.copies import IS_DISK
+from cmspop.reports.coverage import BY_CMSSPARK, job_coverage, other_instance
 from cmspop.reports.daily_reads import EVENTS, PER_EVENT, PILEUP, is_ours
 from cmspop.reports.history import reads_of
 from cmspop.reports.layout import BINS, ScrutinySummary, Window
 from cmspop.settings import Settings
-from cmspop.status import day_statuses
+from cmspop.status import THIN_SHARE
 
+_NEIGHBOURS = 14  # On each side.
 _TIER = pl.col("dataset").str.extract(r"([^/]*)$")
 
 
@@ -56,10 +59,11 @@ def scrutinise(
     `read_dbs` gives dataset, events and created. It is slow, so it is called last, when nothing else can fail.
     """
     longest = window_days(day, max(months))
-    statuses = day_statuses(settings, DBS_CONDOR, longest, sending=False)
-    doubtful = {each.day for each in statuses if each.state == "stale" or any(f.kind == "thin" for f in each.flags)}
-    with open_summaries(*_on_local_disk(settings, longest)) as summaries:
-        uses = [_measure(settings, summaries, day, n, tiers, groups, doubtful) for n in sorted(set(months))]
+    gaps = job_coverage(settings, longest).gaps
+    doubtful = {each for cause, days in gaps.items() if cause != BY_CMSSPARK for each in days}
+    with open_summaries(*_on_local_disk(settings, longest)) as found:
+        sound = _sound_days(settings, found)
+        uses = [_measure(settings, found, sound, day, n, tiers, groups, doubtful) for n in sorted(set(months))]
     if uses[-1].datasets.is_empty():
         raise CmspopError(f"nothing on T1 or T2 disk from {longest[0]} to {day} passes --tier and --group")
     catalogue = read_dbs()
@@ -82,9 +86,22 @@ def _on_local_disk(settings: Settings, days: list[date]) -> tuple[Path, list[dat
     return links, days
 
 
+def _sound_days(settings: Settings, summaries: Summaries) -> list[date]:
+    """Nothing but its size shows that a day of CMSSpark's was cut short, and it would pass for emptied disks."""
+    days = [day for day in summaries.days if not other_instance(PHEDEX.folder(settings, day))]
+    sizes = [int(summaries.rows(day).sizes.sum()) for day in days]
+
+    def usual(place: int) -> int:
+        neighbours = sizes[max(0, place - _NEIGHBOURS) : place] + sizes[place + 1 : place + 1 + _NEIGHBOURS]
+        return statistics.median_low(neighbours or [0])
+
+    return [day for place, day in enumerate(days) if sizes[place] >= THIN_SHARE * usual(place)]
+
+
 def _measure(
     settings: Settings,
     summaries: Summaries,
+    sound_days: list[date],
     last_day: date,
     months: int,
     tiers: Sequence[str],
@@ -92,9 +109,9 @@ def _measure(
     doubtful: set[date],
 ) -> _Use:
     days = window_days(last_day, months)
-    disk_days = [day for day in summaries.days if day >= days[0]]
+    disk_days = [day for day in sound_days if day >= days[0]]
     if not disk_days:
-        raise NotReadyError(f"{PHEDEX.output(settings)} has no replica summary from {days[0]} to {last_day}")
+        raise NotReadyError(f"{PHEDEX.output(settings)} has no usable replica summary from {days[0]} to {last_day}")
     on_disk = _byte_days(replace(summaries, days=disk_days), tiers, groups)
 
     totals = {source: np.zeros(len(on_disk), np.int64) for source in ("condor", "pileup")}
@@ -112,7 +129,8 @@ def _measure(
         months=months,
         first_day=days[0],
         days=len(days),
-        missing_replica_days=sorted(set(days) - set(disk_days)),
+        missing_replica_days=sorted(set(days) - set(summaries.days)),
+        doubtful_replica_days=sorted(set(days) & set(summaries.days) - set(disk_days)),
         missing_job_days=sorted(set(days) - set(by_cmsspark)),
         doubtful_job_days=sorted(doubtful & set(by_cmsspark)),
         cmsspark_replica_days=sum(not is_ours(storage.list_folder(PHEDEX.folder(settings, day))) for day in disk_days),
@@ -150,7 +168,8 @@ def _sort_into_bins(use: _Use, catalogue: pl.DataFrame) -> pl.DataFrame:
         .otherwise(pl.when(is_measured).then(half_up.clip(1, 15)).otherwise(1) + BINS.index("0"))
     )
     # Rounding the running total, and not each dataset, makes rows add up to their bar and bars to the mean.
-    running = pl.col("byte_days").cum_sum() // (window.days - len(window.missing_replica_days))
+    left_out = len(window.missing_replica_days) + len(window.doubtful_replica_days)
+    running = pl.col("byte_days").cum_sum() // (window.days - left_out)
     table = (
         use.datasets.join(catalogue, "dataset", how="left")
         .with_columns(position=position.cast(pl.Int32))

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from cmspop.settings.access import Access
 from cmspop.settings.base import Section
 
 _Text = Annotated[str, Meta(min_length=1)]
@@ -30,16 +31,11 @@ class RucioSettings(Section, frozen=True):
     metacat: MetaCatSettings | None = None
 
 
-class WebDavLogin(Section, frozen=True):
-    username: _Text | None = None
-    password_file: _Text | None = None
+class WebDavLogin(Access, frozen=True):
     token_file: _Text | None = None
-    certificate_file: _Text | None = None
-    ca: _Text | None = None
 
     def __post_init__(self) -> None:
-        if (self.username is None) != (self.password_file is None):
-            raise ValueError("`username` and `password_file` go together")
+        super().__post_init__()
         if self.password_file and self.token_file:
             raise ValueError("give `password_file` or `token_file`, not both")
 

@@ -4,25 +4,10 @@ from typing import Annotated
 
 import msgspec
 
+from cmspop.settings.access import Access
 from cmspop.settings.base import Section
 
 Address = Annotated[str, msgspec.Meta(pattern=r"^https?://[^/\s]")]
-
-
-class Access(Section, frozen=True):
-    """How to log in to a web service, and whom to trust. TLS is always verified."""
-
-    username: str | None = None
-    password_file: str | None = None
-    certificate: str | None = None
-    key: str | None = None
-    ca_file: str | None = None
-
-    def __post_init__(self) -> None:
-        if (self.username is None) != (self.password_file is None):
-            raise ValueError("`username` and `password_file` go together")
-        if self.key and not self.certificate:
-            raise ValueError("`key` needs `certificate`")
 
 
 class TasksSettings(Section, frozen=True):

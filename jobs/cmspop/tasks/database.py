@@ -10,6 +10,7 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, Date, Select, create_engine, func, literal, make_url, select
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
+from cmspop.database_urls import check_password
 from cmspop.days import ONE_DAY
 from cmspop.errors import CmspopError
 from cmspop.settings.base import read_secret
@@ -52,6 +53,7 @@ def open_database(settings: TasksSettings) -> Iterator[Connection]:
 def _source_url(settings: TasksSettings) -> URL:
     if not settings.source:
         raise CmspopError("name the production database with --source or the setting `tasks.source`")
+    check_password(settings.source, "the source")
     try:
         url = make_url(settings.source.strip())
     except (ArgumentError, ValueError):

@@ -69,29 +69,34 @@ def campaign_stats(catalogue: Catalogue, campaign: str) -> list[Fields]:
     The sums are made here because OpenSearch sums in floating point, which is inexact from 9 PB on.
     """
     steps: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
-    step_of_task: dict[int, Counter[str]] = {}
-    sizes: Counter[int] = Counter()
+    step_of_task: dict[int, str | None] = {}
+    sizes: defaultdict[int, dict[str, int]] = defaultdict(dict)
     incomplete = set()
-    needed = ("relation", "taskid", "step_name", "status", "bytes", "deleted", UPDATE_REQUIRED, *_SUMMED.values())
-    for document in catalogue.campaign(campaign.strip(), needed):
+    needed = ("relation", "taskid", "step_name", "status", "datasetname", "bytes", "deleted", UPDATE_REQUIRED)
+    for document in catalogue.campaign(campaign.strip(), (*needed, *_SUMMED.values())):
         taskid = document["taskid"]
         if document[UPDATE_REQUIRED]:
             incomplete.add(taskid)
         if not is_task(document):
             if "bytes" in document:
-                sizes[taskid] += 0 if document["deleted"] else document["bytes"]
+                sizes[taskid][document["datasetname"]] = 0 if document["deleted"] else document["bytes"]
         elif document.get("status") in _BAD_STATUSES:
             steps[document.get("step_name")]["left_out"] += 1
         else:
-            totals = step_of_task[taskid] = steps[document.get("step_name")]
+            step_of_task[taskid] = document.get("step_name")
+            totals = steps[step_of_task[taskid]]
             totals.update({amount: document[field] for amount, field in _SUMMED.items() if field in document}, tasks=1)
     if not steps:
         raise CmspopError(f"the catalogue has no task of the campaign {campaign!r}")
 
-    for taskid, totals in step_of_task.items():
-        totals["incomplete"] += taskid in incomplete
-        if taskid in sizes:
-            totals["bytes"] += sizes[taskid]
+    # Two tasks may write to one dataset, and each then holds the size of all of it, as it was when last asked.
+    datasets: dict[tuple[str | None, str], int] = {}
+    for taskid, step in step_of_task.items():
+        steps[step]["incomplete"] += taskid in incomplete
+        for name, size in sizes[taskid].items():
+            datasets[step, name] = max(size, datasets.get((step, name), 0))
+    for (step, _), size in datasets.items():
+        steps[step]["bytes"] += size
     return [_step_row(name, steps[name]) for name in sorted(steps, key=_step_position)]
 
 

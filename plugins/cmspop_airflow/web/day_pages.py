@@ -1,6 +1,5 @@
 """The calendar, and one day."""
 
-from datetime import date
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
@@ -8,8 +7,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from cmspop.days import ONE_DAY, days_ending, today
 from cmspop.errors import CmspopError, describe_error
 from cmspop.pipelines import PIPELINES, POPULARITY
-from cmspop.settings import STREAMS, Settings
-from cmspop.storage import Entry
+from cmspop.settings import STREAMS
 from cmspop.summary import csv_parts
 from cmspop_airflow.web import calendar, day_table, runs
 from cmspop_airflow.web.charts import Chart
@@ -58,7 +56,7 @@ def day_page(
     found = calendar.survey(settings, [day])
     statuses = {name: status for name, [status] in found.statuses.items()}
     accesses, tops = statuses.get(POPULARITY.name), {}
-    if accesses and (parts := _parts(settings, day)):
+    if accesses and (parts := tuple(csv_parts(accesses.folder))):
         try:
             tops = day_table.tops_by_stream(parts, accesses.by_cmsspark)
         except (CmspopError, OSError) as error:
@@ -80,10 +78,7 @@ def day_page(
 
 @router.get("/days/{day}/table.csv")
 def day_csv(settings: CurrentSettings, day: TypedDay) -> Response:
-    if not (parts := _parts(settings, day)):
-        raise HTTPException(404, f"{POPULARITY.folder(settings, day)} holds no table")
-    return csv_download(day_table.read_table(parts), f"popularity-{day}.csv")
-
-
-def _parts(settings: Settings, day: date) -> tuple[Entry, ...]:
-    return tuple(part for part in csv_parts(POPULARITY.folder(settings, day)) if part.size)
+    table = day_table.read_table(folder := POPULARITY.folder(settings, day))
+    if table.is_empty():
+        raise HTTPException(404, f"{folder} holds no table")
+    return csv_download(table, f"popularity-{day}.csv")

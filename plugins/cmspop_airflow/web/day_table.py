@@ -10,9 +10,11 @@ import polars as pl
 
 from cmspop import storage
 from cmspop.errors import DataError
-from cmspop.popularity.layout import COLUMNS, READS
+from cmspop.popularity.layout import COLUMNS
+from cmspop.reports.daily_reads import Columns, dataset_accesses, read_parts
 
 TOP = 10
+_SCHEMA: Columns = {name: pl.Int64 if name == "nacc" else pl.String for name in COLUMNS}
 
 
 @dataclass(frozen=True)
@@ -30,41 +32,27 @@ def naming_damage(path: str) -> Iterator[None]:
         raise DataError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
 
 
-def read_table(parts: Sequence[storage.Entry], columns: Sequence[str] = COLUMNS) -> pl.DataFrame:
+def read_table(folder: str, columns: Sequence[str] = COLUMNS) -> pl.DataFrame:
     """`nacc` is a number, and all else stays as it was written."""
-    return pl.concat(_read_part(part.path, columns) for part in parts)
 
+    def parse(path: str, content: bytes) -> pl.DataFrame:
+        # CMSSpark named the last three columns otherwise.
+        if not content.startswith(",".join(COLUMNS[:8]).encode()):
+            raise DataError(f"{path} does not begin with the daily table's header")
+        return pl.scan_csv(io.BytesIO(content), schema=_SCHEMA, has_header=False, skip_rows=1).select(columns).collect()
 
-def _read_part(path: str, columns: Sequence[str]) -> pl.DataFrame:
-    content = storage.read_bytes(path)
-    # CMSSpark named the last three columns otherwise.
-    if not content.startswith(",".join(COLUMNS[:8]).encode()):
-        raise DataError(f"{path} does not begin with the daily table's header")
-    schema = {name: pl.Int64 if name == "nacc" else pl.String for name in COLUMNS}
-    with naming_damage(path):
-        return pl.scan_csv(io.BytesIO(content), schema=schema, has_header=False, skip_rows=1).select(columns).collect()
+    return read_parts(folder, {name: _SCHEMA[name] for name in columns}, parse)
 
 
 @lru_cache(maxsize=512)  # An entry holds its file's size and time, so a day that was run again is read again.
 def tops_by_stream(parts: tuple[storage.Entry, ...], by_cmsspark: bool) -> dict[str, Tops]:
-    table = read_table(parts, ["stream", "site_name", "dataset_name", "nacc"])
-    reads = _reads_at_least(table) if by_cmsspark else _read_reads(parts[0].path.removesuffix(parts[0].name) + READS)
+    folder = parts[0].path.rpartition("/")[0]
+    table, reads = read_table(folder, ["stream", "site_name", "nacc"]), dataset_accesses(folder)
     sites = table.group_by("stream", "site_name").agg(accesses=pl.col("nacc").sum())
     return {
         stream: Tops(_top(reads, stream, "dataset"), _top(sites, stream, "site_name"), by_cmsspark and stream == "eos")
         for stream in sites["stream"].drop_nulls().unique().sort()
     }
-
-
-def _read_reads(path: str) -> pl.DataFrame:
-    with naming_damage(path):
-        return pl.read_parquet(storage.read_bytes(path))
-
-
-def _reads_at_least(table: pl.DataFrame) -> pl.DataFrame:
-    """An EOS access stands in the row of each site that holds the file, so only the largest row is certain."""
-    rows = table.group_by("stream", dataset="dataset_name").agg(total=pl.col("nacc").sum(), most=pl.col("nacc").max())
-    return rows.with_columns(accesses=pl.when(stream="eos").then("most").otherwise("total"))
 
 
 def _top(table: pl.DataFrame, stream: str, name: str) -> list[tuple[str, int]]:

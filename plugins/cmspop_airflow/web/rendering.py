@@ -9,7 +9,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from cmspop.days import describe_days
-from cmspop.reports.layout import describe_bytes
+from cmspop.reports.layout import describe_bytes, describe_snapshot
 
 HEADERS = {
     # The browser then loads nothing from other hosts, and runs no script that came with the data.
@@ -45,7 +45,9 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.globals.update(STREAM_NAMES=STREAM_NAMES, PIPELINE_NAMES=PIPELINE_NAMES, STATE_NAMES=STATE_NAMES)
-_templates.filters.update(number="{:,.0f}".format, size=describe_bytes, day_ranges=describe_days)
+_templates.filters.update(
+    number="{:,.0f}".format, size=describe_bytes, day_ranges=describe_days, snapshot=describe_snapshot
+)
 
 
 def render(request: Request, template: str, status: int = 200, **content: Any) -> HTMLResponse:

@@ -15,9 +15,9 @@ from operator import itemgetter
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock
 
 from cmspop.errors import CmspopError
+from cmspop.locking import taking_turns
 from cmspop.tasks.catalogue.interface import (
     CAMPAIGN_FIELDS,
     SEARCHED_IN_PART,
@@ -40,7 +40,7 @@ def open_file(path: Path, mode: Mode) -> Iterator["LinesFile"]:
     with ExitStack() as stack:
         if mode != "read":
             path.parent.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(path.with_name(f".{path.name}.lock")))
+            stack.enter_context(taking_turns(path))
         try:
             catalogue = LinesFile(stack.enter_context(closing(sqlite3.connect(""))))
             if path.exists():

@@ -8,8 +8,9 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from http import HTTPStatus
 
+from cmspop.logins import login, tls_context
 from cmspop.settings.tasks import TasksSettings
-from cmspop.tasks.connections import login, require_extra, tls_context
+from cmspop.tasks.connections import require_extra
 from cmspop.tasks.documents import Fields, is_task
 from cmspop.tasks.enrichment.service import Ask, Service
 from cmspop.tasks.names import container_of, scope_of
