@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 RUNS = [
-    "aggregate --rounds 3 --more range,present,scattered",
+    "aggregate --more range,present,scattered",
     "aggregate --scale 4 --more skewed",
     "condor",
     "yearly_merge",

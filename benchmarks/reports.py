@@ -74,7 +74,7 @@ def check(root):
     assert all(abs(bars[name] - size) <= len(merged) for name, size in expected.rows())  # `ave_size` is rounded.
 
     present = merged.filter(pl.col("last_read") <= len(YEAR) - 180, max_date=int(f"{YEAR[-1]:%Y%m%d}"))
-    cold = present.filter(pl.col("rdate") < int(f"{YEAR[-180]:%Y%m%d}"))
+    cold = present.group_by("dataset").agg(pl.max("rdate")).filter(pl.col("rdate") < int(f"{YEAR[-180]:%Y%m%d}"))
     assert set(pl.read_csv(root / "out/cold.csv")["dataset"]) == set(cold["dataset"])
 
 

@@ -11,7 +11,7 @@ from cmspop.spark.table import Table
 def holdings(spark: Spark, inputs: Inputs, datasets: pl.DataFrame) -> Table:
     """dataset_id, block_id, node: the nodes with a file of the block, on disk or tape. Rows may repeat.
 
-    Only for the `dataset_id`s of `datasets`. Each of their blocks has a row, with no node if none holds it.
+    Only for the `dataset_id`s of `datasets`. Each of their blocks has a row, if only one with no node.
     """
     return rucio.holdings(spark, inputs, datasets) if "rses" in inputs else phedex.holdings(spark, inputs, datasets)
 

@@ -50,7 +50,8 @@ def holdings(spark: Spark, inputs: Inputs, datasets: pl.DataFrame) -> Table:
 
     def join(files: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
         wanted = files.join(datasets, "dataset_id", "semi")
-        by_block = wanted.join(held, "key", "left").select("dataset_id", "block_id", "element").unique()
+        found = held.join(wanted, "key", "inner").drop("key").unique()
+        by_block = pl.concat([found, wanted.drop("key").unique()], how="diagonal")
         return by_block.join(elements, "element", "left").select("dataset_id", "block_id", "node")
 
     def read() -> Buckets:

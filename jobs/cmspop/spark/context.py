@@ -1,6 +1,7 @@
 """A running Spark application, and what its jobs share."""
 
 import math
+import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from cmspop.spark_installation import spark_defaults
 T = TypeVar("T")
 # Of input as text, of which about a tenth survives parsing. A task holds one bucket in memory.
 BUCKET_BYTES = 1 << 30
+DAYS_AT_ONCE = 2  # One day's parsing fills the cores that the other's last steps leave idle.
 _SMALLEST_BUCKET_BYTES = 1 << 20
 _COMPRESSION = 5
 
@@ -24,7 +26,8 @@ _COMPRESSION = 5
 class Spark:
     context: SparkContext
     buckets: int
-    _shared: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
+    _shared: dict[str, dict[Hashable, Any]] = field(default_factory=dict)
+    _sharing: "threading.RLock" = field(default_factory=threading.RLock)
 
     @classmethod
     def sized_for(cls, context: SparkContext, days: Iterable[Inputs]) -> "Spark":
@@ -33,11 +36,13 @@ class Spark:
         return cls(context, max(1, min(whole_waves, size // _SMALLEST_BUCKET_BYTES)))
 
     def shared(self, name: str, source: Hashable, make: Callable[[], T]) -> T:
-        """The table of this name, made anew only when its source changes: a range of days reads each dump once."""
-        if name not in self._shared or self._shared[name][0] != source:
-            self._shared[name] = (source, make())
-        table: T = self._shared[name][1]
-        return table
+        """The table of this name and source, made once: a range of days reads each dump once."""
+        with self._sharing:
+            tables: dict[Hashable, T] = self._shared.setdefault(name, {})
+            tables[source] = tables.pop(source) if source in tables else make()
+            if len(tables) > DAYS_AT_ONCE:
+                del tables[next(iter(tables))]  # Spark then frees its shuffle files.
+            return tables[source]
 
     def file_access(self) -> Callable[[], AbstractContextManager[None]]:
         """For a task to enter, so that it sees the files that the driver sees and reports failures as it would."""

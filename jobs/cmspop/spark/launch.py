@@ -17,6 +17,10 @@ _EVERYWHERE = {
     # Spark gives each task one core.
     "spark.executorEnv.POLARS_MAX_THREADS": "1",
     "spark.executorEnv.OMP_NUM_THREADS": "1",
+    # Tasks free and take chunks of the same size all the time. Handing each back to the system costs a tenth more.
+    "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "spark.executorEnv._RJEM_MALLOC_CONF": "dirty_decay_ms:10000",
 }
 # For a driver that is its own executor: nothing crosses a network, and a job is over in seconds.
 _EMBEDDED = {
@@ -27,6 +31,7 @@ _EMBEDDED = {
     "spark.shuffle.compress": "false",
     "spark.shuffle.checksum.enabled": "false",
     "spark.shuffle.file.buffer": "256k",
+    "spark.buffer.size": str(1 << 20),
     "spark.python.daemon.module": "cmspop.spark.worker_daemon",
     "spark.python.unix.domain.socket.enabled": "true",
     "spark.python.unix.domain.socket.dir": "/tmp",  # A socket's path is limited to about 100 characters.
