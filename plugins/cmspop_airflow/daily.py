@@ -6,12 +6,13 @@ from typing import Any
 from airflow.sdk import Context, CronDataIntervalTimetable, Param
 from airflow.sdk.exceptions import AirflowFailException
 
-from cmspop.days import midnight, parse_day
+from cmspop.days import parse_day
 from cmspop.errors import CmspopError
 from cmspop.settings import Settings
 from cmspop_airflow.alerts import notify_failure, overdue_alert
+from cmspop_airflow.timetable import MIDNIGHT, DailyFrom
 
-_BEFORE_THE_ARCHIVE = datetime(2010, 1, 1, tzinfo=UTC)
+_BEFORE_ANY_DAY = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def force_parameter() -> Param:
@@ -33,10 +34,9 @@ def daily_dag_arguments(settings: Settings, **params: Param) -> dict[str, Any]:
     first_day = settings.airflow.first_day
     day = Param(None, type=["null", "string"], title="Day", description="YYYY-MM-DD. Empty: the logical date's day.")
     return {
-        # At midnight, or backfills lose their last day. The logical date is then the day of the data.
-        "schedule": CronDataIntervalTimetable("0 0 * * *", timezone="UTC"),
+        "schedule": DailyFrom(first_day) if first_day else CronDataIntervalTimetable(MIDNIGHT, timezone="UTC"),
+        "start_date": _BEFORE_ANY_DAY,
         # With no first day set, unpausing starts with yesterday.
-        "start_date": midnight(first_day) if first_day else _BEFORE_THE_ARCHIVE,
         "catchup": first_day is not None,
         # A waiting day costs no worker, and must not keep later days from starting.
         "max_active_runs": 400,

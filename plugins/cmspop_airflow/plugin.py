@@ -1,10 +1,12 @@
-"""The "Data popularity" entry in Airflow's menu. Every Airflow process imports this file, so it imports little."""
+"""The menu entry "Data popularity", and the timetable. Every Airflow process imports this, so it imports little."""
 
 import asyncio
 import importlib
 from typing import Any
 
 from airflow.plugins_manager import AirflowPlugin
+
+from cmspop_airflow.timetable import DailyFrom
 
 PREFIX = "cmspop"
 
@@ -17,6 +19,7 @@ async def page(scope: Any, receive: Any, send: Any) -> None:
 
 class PopularityPlugin(AirflowPlugin):
     name = "cmspop"
+    timetables = [DailyFrom]
     fastapi_apps = [{"name": "Data popularity", "app": page, "url_prefix": f"/{PREFIX}"}]
     # Relative addresses, which also hold where Airflow is served under a path.
     external_views = [

@@ -3,10 +3,12 @@
 import json
 import subprocess
 import sys
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
+from cmspop.days import today
 from tests.support.airflow import local_airflow
 
 DAG_FILES = sorted((Path(__file__).parents[2] / "dags").glob("*.py"))
@@ -14,6 +16,10 @@ DESCRIBE = """
 import json, runpy, sys
 from airflow.sdk import BaseSensorOperator
 from airflow.sdk.definitions._internal.contextmanager import DagContext
+from airflow.serialization.serialized_objects import DagSerialization
+
+def stored(dag):
+    return DagSerialization.from_dict(DagSerialization.to_dict(dag))
 
 DagContext.current_autoregister_module_name = "test"
 sys.modules["test"] = sys
@@ -23,7 +29,7 @@ dags = {
     dag.dag_id: {
         "runbook": dag.doc_md,
         "catchup": dag.catchup,
-        "start": str(dag.start_date),
+        "first": str(stored(dag).next_dagrun_info(last_automated_run_info=None).logical_date),
         "alerts": all(task.on_failure_callback and task.retries for task in dag.tasks),
         "sensors": [task.mode for task in dag.tasks if isinstance(task, BaseSensorOperator)],
         "spark_limits": [task.max_active_tis_per_dag for task in dag.tasks if hasattr(task, "application")],
@@ -62,5 +68,6 @@ def test_each_dag_has_a_runbook_retries_alerts_and_limits(described):
 
 def test_unpausing_catches_up_only_from_a_first_day_that_was_set(described, tmp_path):
     assert not any(dag["catchup"] for dag in described[0].values())
+    assert described[0]["cms_popularity"]["first"] == f"{today() - timedelta(1)} 00:00:00+00:00"
     popularity = describe(tmp_path, {"first_day": "20260301"})[0]["cms_popularity"]
-    assert (popularity["catchup"], popularity["start"]) == (True, "2026-03-01 00:00:00+00:00")
+    assert (popularity["catchup"], popularity["first"]) == (True, "2026-03-01 00:00:00+00:00")

@@ -88,10 +88,10 @@ def test_the_replica_summary_is_published_and_deposited(tmp_path):
     assert [file.read_text() for file in (tmp_path / "deposit").rglob("*.csv")] == [expected]
 
 
-def test_the_job_tables_are_published(tmp_path):
+def test_the_job_tables_are_published_also_for_a_day_before_the_first(tmp_path):
     job = {"GlobalJobId": "a", "Status": "Completed", "RecordTime": 1485907200, "DESIRED_CMSDataset": MUON.name}
     small_archive(tmp_path).condor(DAY, [job | {"KEvents": 3}] * 2)
-    run = run_dag(tmp_path, {"root": tmp_path}, "cms_dbs_condor", DAY)
+    run = run_dag(tmp_path, {"root": tmp_path, "airflow": {"first_day": "2026-01-01"}}, "cms_dbs_condor", DAY)
     assert set(run.states.values()) == {"success"}, run.log
     [row] = read_csv(tmp_path / "cms/dbs_condor/era/2017/02/01")
     assert (row["era"], row["sum_evts"]) == ("Run2016C", "3")

@@ -81,6 +81,14 @@ def test_cmssparks_day_counts_as_sent_and_so_ours_in_its_place_has_changed(tmp_p
     assert [document["revision"] for document in received(tmp_path)] == [2, 2, 2]
 
 
+def test_half_a_line_in_the_file_costs_no_document(tmp_path, send):
+    write_day(tmp_path / "01")
+    (tmp_path / "monit.jsonl").write_text('{"site_na')
+    send()
+    _, *lines = (tmp_path / "monit.jsonl").read_text().splitlines()
+    assert [json.loads(line)["primds"] for line in lines] == ["P0", "P1", "P2"]
+
+
 def test_refusals(tmp_path, send):
     assert "holds no part-*.csv" in send(code=1)
     part = write_day(tmp_path / "01") / "part-00000.csv"

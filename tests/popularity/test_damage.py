@@ -91,3 +91,10 @@ def test_missing_input(done_day, tmp_path, lost, cause):
     (root / lost).rename(tmp_path / "lost")
     assert cause in invoke("aggregate", "--root", root, "--date", DAY, code=1)
     assert contents(output(root)) == contents(output(done_day))
+
+
+def test_an_input_that_cannot_be_opened_is_named(done_day, tmp_path):
+    root = shutil.copytree(done_day, tmp_path / "root")
+    (root / AAA / "part-00009.json.gz").symlink_to(tmp_path / "unmounted")
+    assert "part-00009.json.gz is a link to nothing" in invoke("aggregate", "--root", root, "--date", DAY, code=1)
+    assert contents(output(root)) == contents(output(done_day))

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from cmspop import progress
-from cmspop.errors import DataError, NeedsResendError
+from cmspop.errors import CmspopError, DataError, NeedsResendError
 from cmspop.monit.broker import Broker
 from cmspop.monit.credentials import Destination, FileDestination
 from cmspop.monit.documents import Table, documents
@@ -58,17 +60,22 @@ def send_day(folder: str, destination: Destination, resend: bool = False) -> str
 
 @contextmanager
 def _open(destination: Destination) -> Iterator[Callable[[Sequence[bytes]], None]]:
-    if not isinstance(destination, FileDestination):
+    if isinstance(destination, FileDestination):
+        yield partial(_append, destination.path)
+    else:
         with Broker(destination) as broker:
             yield broker.send
-        return
 
-    destination.path.parent.mkdir(parents=True, exist_ok=True)
-    with destination.path.open("ab") as file:
 
-        def append(batch: Sequence[bytes]) -> None:
-            file.write(b"\n".join([*batch, b""]))
+def _append(path: Path, batch: Sequence[bytes]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with path.open("a+b") as file:
+            file.seek(max(0, file.tell() - 1))
+            # A kill or a full disk can leave half a line, which must not swallow the next document.
+            mend = [b""] if file.read() not in (b"", b"\n") else []
+            file.write(b"\n".join([*mend, *batch, b""]))
             file.flush()
             os.fsync(file.fileno())
-
-        yield append
+    except OSError as error:
+        raise CmspopError(f"{path}: {error.strerror}") from None

@@ -58,7 +58,7 @@ def _launch(settings: Settings, name: str) -> SparkContext:
             gateway = launch_gateway(conf, {} if verbose else {"stdout": noise, "stderr": subprocess.STDOUT})  # type: ignore[no-untyped-call]
         except PySparkException:
             noise.seek(0)
-            said = [line.strip() for line in noise if not line.startswith(("\t", "WARNING"))]
+            said = [line.strip() for line in noise if not line.startswith(("\t", "WARN"))]
             raise CmspopError(f"Spark did not start on {master}: {' '.join(said[:3])}") from None
         return SparkContext(conf=conf, gateway=gateway)
 
