@@ -1,8 +1,10 @@
+import logging
 import os
 
 import pytest
 
 os.environ.pop("CMSPOP_CONFIG", None)
+logging.getLogger("py4j").setLevel(logging.WARNING)  # It logs at exit, after pytest has closed the streams.
 
 
 @pytest.fixture(scope="session")

@@ -82,7 +82,7 @@ def test_from_a_wheel_with_the_web_ui(tmp_path, environment):
             assert "Data popularity" in api.get(view["href"], follow_redirects=True).text
         family = psutil.Process(demo.pid).children(recursive=True)
         listening = [c for c in psutil.net_connections() if c.status == "LISTEN" and c.pid in {p.pid for p in family}]
-        assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+        assert {connection.laddr.ip.removeprefix("::ffff:") for connection in listening} == {"127.0.0.1"}
     finally:
         demo.send_signal(signal.SIGINT)
         demo.wait(60)

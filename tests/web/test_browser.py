@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -109,7 +110,7 @@ def test_the_page_follows_the_theme_of_airflow(open_page, logged_in):
 def test_the_scrutiny_plot_is_shown_with_its_numbers(open_page, settings):
     window = Window(
         **dict.fromkeys(Window.__struct_fields__, 0)
-        | dict.fromkeys(["missing_replica_days", "missing_job_days", "doubtful_job_days"], ())
+        | {name: () for name, kind in Window.__annotations__.items() if kind == list[date]}
         | {"months": 3, "first_day": DAY - 91 * ONE_DAY, "bars": dict.fromkeys(BINS, 2**40)}
     )
     folder = SCRUTINY.folder(settings, DAY)
