@@ -12,6 +12,8 @@ import sys
 from contextlib import closing
 from datetime import timedelta
 
+import duckdb
+
 from benchmarks.spark_runs import PEER, check_rows, generate, plain_spark, print_costs
 from benchmarks.timing import Cost, command_line, median_cost, timed
 from benchmarks.workloads.make_present import DAY as PRESENT_DAY
@@ -41,6 +43,17 @@ def spark_peer(root):
 def duckdb_peer(root):
     cost = timed(sys.executable, "-m", "benchmarks.peers.aggregate_duckdb", root, root / "duckdb")
     check_rows(root / "expected.csv", root / "duckdb")
+    return cost
+
+
+def replica_summary(root):
+    cost = timed(BIN / "cmspop", "phedex", "--root", root, "--date", DAY)
+    on_disk = (
+        "SELECT sum(column21) FROM read_csv(?, header=false) WHERE NOT regexp_matches(column13, 'MSS|Buffer|Export')"
+    )
+    expected = duckdb.execute(on_disk, [f"{root}/project/awg/cms/phedex/*/*/time={DAY}*/part-*"]).fetchone()
+    written = [f"{root}/cms/phedex/*/*/*/part-*"]
+    assert duckdb.execute("SELECT sum(column3) FROM read_csv(?, header=false)", written).fetchone() == expected
     return cost
 
 
@@ -99,6 +112,7 @@ def main(work, scale, seed, rounds, more):
         ("DuckDB, with no checks", duckdb_peer, PEER, None),
         (OURS, aggregate, PEER, 0.5),
         ("aggregate through hdfs://", lambda root: aggregate(root, **hdfs_settings(root)), PEER, 0.7),
+        ("phedex", replica_summary, None, None),
         ("the DAG's Spark tasks", dag_tasks, PEER, 0.75 if scale >= 4 else None),
     ]
     costs = zip(*([run(root) for _, run, _, _ in runs] for _ in range(rounds)), strict=True)
