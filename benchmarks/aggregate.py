@@ -25,9 +25,9 @@ from tests.support.commands import BIN
 OURS = "aggregate"
 
 
-def aggregate(root, days=(DAY,), **settings):
+def aggregate(root, days=(DAY,), settings=None):
     shutil.rmtree(root / "cms", ignore_errors=True)
-    config = settings_file(root, **{"root": root} | settings)
+    config = settings_file(root, **(settings or {"root": root}))
     cost = timed(BIN / "cmspop", "aggregate", "--config", config, "--date", f"{days[0]}-{days[-1]}")
     for day in days:
         check_rows(root / "expected.csv", output(root, day), but=["timestamp"] * (day != days[0]))
@@ -111,7 +111,7 @@ def main(work, scale, seed, rounds, more):
         (PEER, spark_peer, None, None),
         ("DuckDB, with no checks", duckdb_peer, PEER, None),
         (OURS, aggregate, PEER, 0.5),
-        ("aggregate through hdfs://", lambda root: aggregate(root, **hdfs_settings(root)), PEER, 0.7),
+        ("aggregate through hdfs://", lambda root: aggregate(root, settings=hdfs_settings(root)), PEER, 0.7),
         ("phedex", replica_summary, None, None),
         ("the DAG's Spark tasks", dag_tasks, PEER, 0.75 if scale >= 4 else None),
     ]
