@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import resource
 import statistics
 import subprocess
 import tempfile
@@ -40,9 +41,9 @@ def timed(*command, env=None):
         ended.set()
         output.seek(0)
         assert status == 0, f"{command}: {output.read()[-3000:]}"
-    return Cost(
-        seconds, max(usage.ru_utime + usage.ru_stime, sum(cpu.values())), max(usage.ru_maxrss / 1e3, peak[0] / 1e6)
-    )
+    # A child's recorded peak starts at its parent's size, and says nothing until it passes that.
+    recorded = usage.ru_maxrss if usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss else 0
+    return Cost(seconds, max(usage.ru_utime + usage.ru_stime, sum(cpu.values())), max(recorded / 1e3, peak[0] / 1e6))
 
 
 def median_cost(costs):
