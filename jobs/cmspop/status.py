@@ -1,6 +1,5 @@
 """The state of each day of a daily pipeline, worked out from the files alone: no Spark and no Airflow."""
 
-import statistics
 from collections.abc import Sequence
 from datetime import date
 from typing import Literal
@@ -12,6 +11,7 @@ from cmspop.archive.folders import Input, list_input
 from cmspop.days import ONE_DAY, days_between
 from cmspop.errors import CmspopError, NotReadyError
 from cmspop.failures import standing_failure
+from cmspop.flags import RECENT_DAYS, Flag, find_flags
 from cmspop.monit.credentials import read_destination
 from cmspop.monit.ledger import read_ledger, sending_state
 from cmspop.pipelines import POPULARITY, Pipeline, is_stream
@@ -19,16 +19,6 @@ from cmspop.settings import Settings
 from cmspop.summary import Counts, Summary, csv_parts, read_summary
 
 State = Literal["waiting", "ready", "failed", "done", "unsent", "changed", "stale"]
-RECENT_DAYS = 28
-FEWEST_RECENT_DAYS = 3
-THIN_SHARE = 0.25
-UNCATALOGUED_JUMP = 0.2
-
-
-class Flag(msgspec.Struct, frozen=True):
-    stream: str
-    kind: Literal["thin", "uncatalogued"]
-    message: str
 
 
 class DayStatus(msgspec.Struct, kw_only=True):
@@ -67,7 +57,7 @@ def day_statuses(settings: Settings, pipeline: Pipeline, days: Sequence[date], s
             status.state, status.reason, status.failure = "failed", unreadable[day], unreadable[day]
         elif summary := summaries[day]:
             recent = [earlier for n in range(1, RECENT_DAYS + 1) if (earlier := summaries[day - n * ONE_DAY])]
-            status.rows, status.counts, status.flags = summary.rows, summary.streams, _flags(summary, recent)
+            status.rows, status.counts, status.flags = summary.rows, summary.streams, find_flags(summary, recent)
             status.state, status.changed_inputs = "done", _changed_inputs(finder, pipeline, summary)
             if status.changed_inputs:
                 status.state, status.reason = "stale", f"new input since it ran: {', '.join(status.changed_inputs)}"
@@ -136,23 +126,3 @@ def _add_readiness(status: DayStatus, finder: Finder, pipeline: Pipeline) -> Non
     if status.state == "ready" and (status.missing or status.failure):
         status.state = "waiting" if status.missing else "failed"
     status.reason = "; ".join(filter(None, [status.reason, *status.missing.values(), status.failure]))
-
-
-def _flags(summary: Summary, recent: list[Summary]) -> list[Flag]:
-    flags = []
-    for stream, counts in summary.streams.items():
-        history = [earlier.streams[stream] for earlier in recent if stream in earlier.streams]
-        if len(history) < FEWEST_RECENT_DAYS:
-            continue
-        # The upper quartile and not the median, so that an outage takes three weeks to look normal.
-        usual = statistics.quantiles((day.counted for day in history), n=4, method="inclusive")[2]
-        if counts.counted < THIN_SHARE * usual:
-            flags.append(Flag(stream, "thin", f"{stream} is thin: {counts.counted:,} counted, usually {usual:,.0f}"))
-        share, usual_share = _uncatalogued_share(counts), statistics.median(map(_uncatalogued_share, history))
-        if share > usual_share + UNCATALOGUED_JUMP:
-            flags.append(Flag(stream, "uncatalogued", f"{stream}: {share:.0%} uncatalogued, usually {usual_share:.0%}"))
-    return flags
-
-
-def _uncatalogued_share(counts: Counts) -> float:
-    return counts.uncatalogued / (counts.counted + counts.uncatalogued)

@@ -23,6 +23,7 @@ class Counts(msgspec.Struct):
     unreadable: int
     not_a_read_by_reason: dict[str, int]
     uncatalogued_by_area: dict[str, int]
+    counted_with: dict[str, int] = {}  # For each field that a record may lack, the counted ones that have it.
 
 
 class Summary(stored.Stored, kw_only=True):
@@ -45,7 +46,9 @@ def csv_parts(folder: str) -> list[storage.Entry]:
     return [entry for entry in storage.list_folder(folder) if entry.name.startswith("part-")]
 
 
-def account(stream: str, folder: str, tally: Iterable[tuple[str, str | None, int]]) -> Counts:
+def account(
+    stream: str, folder: str, tally: Iterable[tuple[str, str | None, int]], counted_with: dict[str, int]
+) -> Counts:
     """Add up `(outcome, note, records)` rows, and fail a stream whose numbers cannot be trusted."""
     totals: Counter[str] = Counter()
     notes: dict[str, Counter[str]] = {"not_a_read": Counter(), "uncatalogued": Counter(), "unreadable": Counter()}
@@ -62,6 +65,7 @@ def account(stream: str, folder: str, tally: Iterable[tuple[str, str | None, int
         unreadable=totals["unreadable"],
         not_a_read_by_reason=dict(sorted(notes["not_a_read"].items())),
         uncatalogued_by_area=dict(sorted(notes["uncatalogued"].items())),
+        counted_with=counted_with,
     )
     if counts.unreadable > UNREADABLE_SHARE * counts.records:
         [(example, number)] = notes["unreadable"].most_common(1)

@@ -65,6 +65,7 @@ def test_each_finished_job_counts_once_by_its_latest_report(tmp_path):
     counts = read_summary(folder(tmp_path, "dataset"))["streams"]["condor"]
     assert (counts["records"], counts["counted"], counts["duplicate"]) == (7, 3, 1)
     assert counts["not_a_read_by_reason"] == {"replayed": 1, "unfinished": 2}
+    assert counts["counted_with"] == {"dataset": 2, "events": 2, "pileup": 2}
 
     def state():
         return json.loads(invoke("status", "--root", tmp_path, "--date", DAY, "--dag", "cms_dbs_condor", "--json"))[0]

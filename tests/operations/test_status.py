@@ -8,11 +8,12 @@ import pytest
 
 from cmspop.days import midnight
 from cmspop.demo.model import Access
+from cmspop.demo.part_files import write_monit
 from cmspop.operations.airflow_api import Run
 from cmspop.operations.plan import plan
 from cmspop.pipelines import POPULARITY
 from cmspop.settings import Settings
-from tests.support.archives import BLOCKS, DAY, FILE, REPLICAS, output, settings_file, small_archive
+from tests.support.archives import BLOCKS, DAY, DN, FILE, REPLICAS, output, settings_file, small_archive
 from tests.support.commands import invoke, refusal
 from tests.support.days import counts, write_day
 
@@ -90,15 +91,28 @@ def test_cmssparks_day_is_done_and_ours_in_its_place_has_changed(spark, tmp_path
 
 @pytest.mark.parametrize(
     ("today", "kinds"),
-    [(counts(300, 30), []), (counts(200, 20), ["thin"]), (counts(600, 500), ["uncatalogued"])],
+    [
+        (counts(300, 30, site=200), []),
+        (counts(200, 20, site=160), ["thin"]),
+        (counts(600, 500, site=480), ["uncatalogued"]),
+        (counts(1000, 100, site=199), ["lacking"]),
+    ],
 )
 def test_a_stream_unlike_its_recent_days_is_flagged(tmp_path, today, kinds):
     for back in range(28, 0, -1):
         # The last two weeks were thin too, and must not have become the norm.
-        usual = counts(1000, 100) if back > 14 else counts(100, 10)
+        usual = counts(1000, 100, site=800) if back > 14 else counts(100, 10, site=80)
         write_day(output(tmp_path, DAY - timedelta(back)), day=DAY - timedelta(back), streams={"aaa": usual})
     write_day(output(tmp_path), streams={"aaa": today})
     assert [flag["kind"] for flag in status(tmp_path)["flags"]] == kinds
+
+
+def test_a_renamed_field_is_flagged_on_an_installations_first_day(spark, tmp_path):
+    folder = small_archive(tmp_path).monit_folder("xrootd/enr/gled", DAY)
+    write_monit(folder, [{"file_lfn": FILE, "site_name": "T2_US", "user_dn": DN}] * 100)
+    printed = invoke("aggregate", "--root", tmp_path, "--date", DAY)
+    assert "of the counted, 0 give their site, 100 give their user" in printed
+    assert [flag["message"] for flag in status(tmp_path)["flags"]] == ["aaa: 0 of 100 counted records give their site"]
 
 
 def test_a_dry_run_needs_no_airflow_and_a_real_one_names_what_it_lacks(tmp_path):

@@ -135,6 +135,7 @@ def test_one_percent_of_unreadable_records_is_accounted_for(tmp_path):
         "unreadable": 3,
         "not_a_read_by_reason": {"write": 1},
         "uncatalogued_by_area": {"other": 2},
+        "counted_with": {"site": 0, "user": 0},
     }
 
 

@@ -84,6 +84,12 @@ class Outputs:
         summary.streams[stream].uncatalogued = 9 * summary.streams[stream].counted
         stored.save(f"{folder}/_summary.json", summary)
 
+    def lose_field(self, pipeline, stream, day, field, left=0):
+        """Only `left` of the stream's counted records give this field."""
+        summary = read_summary(folder := pipeline.folder(self.settings, day))
+        summary.streams[stream].counted_with[field] = left
+        stored.save(f"{folder}/_summary.json", summary)
+
     def summarise(self, folder, day, rows, counted, inst="global", taken=None):
         streams = {name: Counts(n, n, 0, 0, 0, 0, {}, {}) for name, n in counted.items()}
         inputs = {name: Input(self._raw(name, day), ()) for name in counted}

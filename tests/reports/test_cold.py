@@ -91,6 +91,7 @@ def test_cmssparks_replica_day_does_not_say_what_is_on_tape(outputs):
         (lambda o, day: o.accesses(day, inst="phys03"), "aaa, cmssw, crab, eos", "counted for DBS phys03"),
         (lambda o, day: o.jobs(day, inst="phys03"), "condor", "counted for DBS phys03"),
         (lambda o, day: o.lose_catalogue("eos", day), "eos", "uncatalogued"),
+        (lambda o, day: o.lose_field(DBS_CONDOR, "condor", day, "dataset", 24), "condor", "jobs lack their dataset"),
         (lambda o, day: o.arrive_late("condor", day), "condor", "stale"),
         (lambda o, day: o.jobs(day, ours=False), "condor", "written by CMSSpark"),
     ],
@@ -98,6 +99,18 @@ def test_cmssparks_replica_day_does_not_say_what_is_on_tape(outputs):
 def test_a_gap_in_the_last_14_days_is_refused_by_name(outputs, spoil, sources, cause):
     spoil(outputs, WINDOW[-14])
     assert refusal(outputs).endswith(f"unseen by {sources}: a gap in the last 14 days ({cause}: 2017-02-15)")
+
+
+def test_jobs_that_never_named_a_dataset_watched_nothing(outputs):
+    for day in WINDOW:
+        outputs.lose_field(DBS_CONDOR, "condor", day, "dataset")
+    assert "condor: watched 0 of 20 days" in refusal(outputs)
+
+
+def test_a_read_is_seen_without_its_site_or_events(outputs):
+    outputs.lose_field(POPULARITY, "aaa", WINDOW[-1], "site")
+    outputs.lose_field(DBS_CONDOR, "condor", WINDOW[-1], "events")
+    assert names(outputs) == ["/A/P/AOD"]
 
 
 def test_earlier_gaps_are_allowed_down_to_the_set_share(outputs):

@@ -9,6 +9,7 @@ import pytest
 
 from cmspop.days import ONE_DAY, days_between
 from cmspop.errors import CmspopError, DataError, NotReadyError
+from cmspop.pipelines import DBS_CONDOR
 from cmspop.reports.layout import BINS
 from cmspop.reports.plot import make_figure, write_notes
 from cmspop.reports.scrutiny import scrutinise, window_days
@@ -131,11 +132,12 @@ def test_empty_cut_and_foreign_replica_days_are_left_out_and_stated(outputs):
     outputs.replicas(MONTH[9], rows[:5], inst="phys03")
     for day in (MONTH[10], END):
         outputs.replicas(day, rows[:1], ours=False)
+    outputs.lose_field(DBS_CONDOR, "condor", MONTH[5], "events")
     summary, _ = run(outputs, [])
     [window] = summary.windows
     assert bars(summary) == {"0": 1000}
     assert (window.missing_replica_days, window.doubtful_replica_days) == ([MONTH[3]], [*MONTH[9:11], END])
-    assert window.doubtful_job_days == [END]
+    assert window.doubtful_job_days == [MONTH[5], END]
     assert "3 of 31 (1 month); they are left out of the means" in " ".join(write_notes(summary))
 
 

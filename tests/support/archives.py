@@ -127,6 +127,7 @@ def random_day(seed, size=400):
 
 def _draw_stream(dice, day, stream, size):
     counts = dict.fromkeys(["counted", "not_a_read", "duplicate", "uncatalogued", "unreadable"], 0)
+    counted_with = dict.fromkeys(["user"] if stream == "eos" else ["site", "user"], 0)
     hits, seen, jobs = defaultdict(list), set(), {}
     for number in range(size):
         block = dice.choice([*day.blocks, None])
@@ -145,12 +146,14 @@ def _draw_stream(dice, day, stream, size):
         fate = "not_a_read" if is_write else "duplicate" if repeated else "counted" if block else "uncatalogued"
         counts[fate] += 1
         if fate == "counted":
+            for name in counted_with:
+                counted_with[name] += bool(person) if name == "user" else _SITES[site] != "UNKNOWN"
             holders = {_NODES[r.node] for r in day.replicas if r.block == block and r.absent_files < 3}
             for place in (holders or {"UNKNOWN"}) if stream == "eos" else {_SITES[site]}:
                 hits[stream, place, block.dataset.name].append(
                     (person, job or number, cpu if stream == "crab" else None)
                 )
-    day.counts[stream] = counts | {"records": size}
+    day.counts[stream] = counts | {"records": size, "counted_with": counted_with}
     for key, reads in hits.items():
         cpu_of_job = {job: cpu for _, job, cpu in reads if cpu is not None}
         people = {person for person, _, _ in reads if person}

@@ -8,9 +8,9 @@ import xxhash
 HEADER = "site_name,dataset_name,nacc,distinct_users,stream,timestamp,site_tier,cpu_time,primds,procds,tier\n"
 
 
-def counts(counted, uncatalogued=0):
+def counts(counted, uncatalogued=0, **counted_with):
     others = dict.fromkeys(["not_a_read", "duplicate", "unreadable"], 0)
-    details = {"not_a_read_by_reason": {}, "uncatalogued_by_area": {}}
+    details = {"not_a_read_by_reason": {}, "uncatalogued_by_area": {}, "counted_with": counted_with}
     return {"records": counted + uncatalogued, "counted": counted, "uncatalogued": uncatalogued} | others | details
 
 

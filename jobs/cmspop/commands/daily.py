@@ -118,7 +118,8 @@ def _run_days(settings: Settings, pipeline: Pipeline, days: list[date], force: b
             click.echo(
                 f"  {stream}: {counts.records:,} records = {counts.counted:,} counted"
                 f" + {counts.not_a_read:,} not a read + {counts.duplicate:,} duplicate"
-                f" + {counts.uncatalogued:,} uncatalogued + {counts.unreadable:,} unreadable"
+                f" + {counts.uncatalogued:,} uncatalogued + {counts.unreadable:,} unreadable\n    of the counted, "
+                + ", ".join(f"{records:,} give their {field}" for field, records in counts.counted_with.items())
             )
         try:
             deposit(settings, pipeline, day)

@@ -29,8 +29,9 @@ def make_day(spark: Spark, settings: Settings, day: date, inputs: Inputs, force:
         }
 
         def write(sums: pl.DataFrame, catalogue: pl.DataFrame) -> tuple[Counts, list[tuple[int, str]]]:
-            counts = account("condor", folder, sums.group_by("outcome", "note").agg(pl.col("records").sum()).rows())
             jobs = sums.filter(outcome="counted").join(catalogue, "dataset", "left")
+            fates = sums.group_by("outcome", "note").agg(pl.col("records").sum()).rows()
+            counts = account("condor", folder, fates, tables.counted_with(jobs))
             return counts, [write_csv(tables.table(jobs, name, day), draft) for name, draft in drafts.items()]
 
         counts, written = in_one_task(write, sums.gathered(), dbs.eras_and_releases(spark, inputs))

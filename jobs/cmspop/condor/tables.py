@@ -16,6 +16,8 @@ _SHARED = ["user", "ExitCode", "Type", "TaskType"]
 _LABELS = ["dataset", "campaign", "task_type", *_SHARED, "pileups", "outcome", "note"]
 _AMOUNTS = ["RecordTime", "events", "core_hours"]
 _TOTALS = [pl.col("RecordTime").max(), pl.col("events", "core_hours", "records").sum()]
+# The field holds one name, several with commas between, or a list in JSON's or ClassAd's notation.
+_PILEUP = r"""/[^\s,"'\]}]+"""
 
 
 def read_reports(spark: Spark, day_folder: Input, day: date) -> Table:
@@ -35,7 +37,18 @@ def sum_jobs(reports: pl.DataFrame) -> pl.DataFrame:
     # The other columns only break ties, so that the result does not depend on the order of reading.
     in_order = reports.sort(*_AMOUNTS, *_LABELS)
     by_rank = pl.when(pl.col("key").is_last_distinct()).then(pl.lit("counted")).otherwise(pl.lit("duplicate"))
-    return in_order.with_columns(pl.col("outcome").fill_null(by_rank)).group_by(_LABELS).agg(_TOTALS)
+    ranked = in_order.with_columns(pl.col("outcome").fill_null(by_rank))
+    return ranked.group_by(_LABELS).agg(*_TOTALS, with_events=(pl.col("events") > 0).cast(pl.Int64).sum())
+
+
+def counted_with(jobs: pl.DataFrame) -> dict[str, int]:
+    """How many jobs give each of the facts that the reports rest on."""
+    records = pl.col("records")
+    return jobs.select(
+        dataset=records.filter(pl.col("dataset").is_not_null()).sum(),
+        events=pl.sum("with_events"),
+        pileup=records.filter(pl.col("pileups").str.contains(_PILEUP)).sum(),
+    ).row(0, named=True)
 
 
 def table(jobs: pl.DataFrame, name: str, day: date) -> pl.DataFrame:
@@ -61,7 +74,6 @@ def _by_key(jobs: pl.DataFrame, key: str, stamp: pl.Expr) -> pl.DataFrame:
 
 
 def _pileups(jobs: pl.DataFrame, stamp: pl.Expr) -> pl.DataFrame:
-    # One name, several with commas between, or a list in JSON's or ClassAd's notation.
-    names = pl.col("pileups").str.extract_all(r"""/[^\s,"'\]}]+""").list.unique()
+    names = pl.col("pileups").str.extract_all(_PILEUP).list.unique()
     uses = jobs.select("records", dataset=names).explode("dataset").drop_nulls()
     return uses.group_by("dataset").agg(jobs=pl.col("records").sum()).sort("dataset").with_columns(stamp)

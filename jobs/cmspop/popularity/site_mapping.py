@@ -81,7 +81,11 @@ def once_per_job(counts: pl.DataFrame) -> pl.DataFrame:
 
 
 def tally(folders: Mapping[str, str], matched: pl.DataFrame, datasets: pl.DataFrame) -> pl.DataFrame:
-    sums = matched.group_by("stream", "outcome", "note", "dataset_id").agg(pl.col("records", "accesses").sum())
+    stated = matched.with_columns(
+        site=pl.when(pl.col("site") != values.UNKNOWN).then("accesses"),
+        user=pl.when(pl.col("user").is_not_null()).then("accesses"),
+    )
+    sums = stated.group_by("stream", "outcome", "note", "dataset_id").agg(pl.sum("records", "accesses", "site", "user"))
     return dbs.with_names(sums.with_columns(pl.col("outcome").fill_null("counted")), datasets, folders["DATASETS"])
 
 
@@ -113,4 +117,6 @@ def count_rows(
 
 def _account(sums: pl.DataFrame, stream: str, folder: str) -> Counts:
     fates = sums.group_by("outcome", "note").agg(pl.col("accesses").sum()).sort("note").rows()
-    return account(stream, folder, [*fates, ("duplicate", None, int((sums["records"] - sums["accesses"]).sum()))])
+    duplicates = int((sums["records"] - sums["accesses"]).sum())
+    counted_with = sums.select(["user"] if stream == "eos" else ["site", "user"]).sum().row(0, named=True)
+    return account(stream, folder, [*fates, ("duplicate", None, duplicates)], counted_with)

@@ -1,14 +1,14 @@
 """Which days each source was really watching. Silence on any other day says nothing about a dataset."""
 
-import statistics
 from collections.abc import Sequence
 from datetime import date
 
 from cmspop.days import days_ending, describe_days
+from cmspop.flags import THIN_SHARE, counted_with, usual
 from cmspop.pipelines import DBS_CONDOR, POPULARITY, Pipeline
 from cmspop.reports.layout import Coverage
 from cmspop.settings import STREAMS, Settings
-from cmspop.status import FEWEST_RECENT_DAYS, THIN_SHARE, DayStatus, day_statuses
+from cmspop.status import DayStatus, day_statuses
 from cmspop.summary import read_summary
 
 UNBROKEN_DAYS = 14
@@ -21,11 +21,15 @@ def history_days(settings: Settings, window: list[date]) -> list[date]:
 
 
 def measure_coverage(settings: Settings, window: list[date]) -> list[Coverage]:
-    return [*_coverage_by(settings, POPULARITY, STREAMS, window), job_coverage(settings, window)]
+    return [
+        *_coverage_by(settings, POPULARITY, STREAMS, window),
+        *_coverage_by(settings, DBS_CONDOR, ["condor"], window),
+    ]
 
 
-def job_coverage(settings: Settings, window: list[date]) -> Coverage:
-    return _coverage_by(settings, DBS_CONDOR, ["condor"], window)[0]
+def event_coverage(settings: Settings, window: list[date]) -> Coverage:
+    """The days on which HTCondor told how many events were read, and of which datasets."""
+    return _coverage_by(settings, DBS_CONDOR, ["condor"], window, fields=("dataset", "events"))[0]
 
 
 def other_instance(folder: str) -> str | None:
@@ -34,8 +38,14 @@ def other_instance(folder: str) -> str | None:
     return f"counted for DBS {summary.inst}" if summary and summary.inst != "global" else None
 
 
-def _coverage_by(settings: Settings, pipeline: Pipeline, sources: Sequence[str], window: list[date]) -> list[Coverage]:
-    """A stream is in use, and is judged, up to the day on which it was retired."""
+def _coverage_by(
+    settings: Settings,
+    pipeline: Pipeline,
+    sources: Sequence[str],
+    window: list[date],
+    fields: Sequence[str] = ("dataset",),
+) -> list[Coverage]:
+    """A stream is judged up to the day on which it was retired. A record without `fields` watched nothing."""
     statuses = day_statuses(settings, pipeline, window, sending=False)
     day_gaps = {status.day: _gap_of_day(status) for status in statuses}
     sample = history_days(settings, window)[: -len(window)][::-_SAMPLE_EVERY]
@@ -47,20 +57,16 @@ def _coverage_by(settings: Settings, pipeline: Pipeline, sources: Sequence[str],
     coverage = []
     for source in sources:
         # A day's own flag looks back four weeks only, so a longer outage would pass for normal.
-        usual = max(_upper_quartile([day[source].counted for day in days if source in day]) for days in periods)
+        normal = max(usual([counted_with(day[source], fields) for day in days if source in day]) for days in periods)
         due = [status for status in statuses if source == "condor" or source in settings.streams_on(status.day)]
         gaps: dict[str, list[date]] = {}
         for status in due:
-            if cause := day_gaps[status.day] or _gap_of_source(status, source, usual):
+            if cause := day_gaps[status.day] or _gap_of_source(status, source, fields, normal):
                 gaps.setdefault(cause, []).append(status.day)
         if due:
             watched = len(due) - sum(map(len, gaps.values()))
             coverage.append(Coverage(source=source, days=len(due), watched=watched, gaps=gaps))
     return coverage
-
-
-def _upper_quartile(counts: list[int]) -> float:
-    return statistics.quantiles(counts, n=4, method="inclusive")[2] if len(counts) >= FEWEST_RECENT_DAYS else 0
 
 
 def _gap_of_day(status: DayStatus) -> str | None:
@@ -71,12 +77,15 @@ def _gap_of_day(status: DayStatus) -> str | None:
     return other_instance(status.folder)
 
 
-def _gap_of_source(status: DayStatus, source: str, usual: float) -> str | None:
+def _gap_of_source(status: DayStatus, source: str, fields: Sequence[str], normal: float) -> str | None:
     if source not in status.counts:
         return "left out"
-    if kinds := [flag.kind for flag in status.flags if flag.stream == source]:
+    if kinds := [flag.kind for flag in status.flags if flag.stream == source and flag.kind != "lacking"]:
         return kinds[0]
-    return "thin" if status.counts[source].counted < THIN_SHARE * usual else None
+    counts = status.counts[source]
+    if (telling := counted_with(counts, fields)) and telling >= THIN_SHARE * normal:
+        return None
+    return "thin" if counts.counted < THIN_SHARE * normal else f"jobs lack their {' or '.join(fields)}"
 
 
 def find_objection(settings: Settings, coverage: list[Coverage], window: list[date]) -> str | None:

@@ -15,6 +15,7 @@ from xxhash import xxh3_64_hexdigest
 from cmspop import storage
 from cmspop.days import ONE_DAY, days_between
 from cmspop.errors import CmspopError, NotReadyError
+from cmspop.flags import THIN_SHARE
 from cmspop.phedex.fetch import fetch_days
 from cmspop.phedex.merge import fold_groups
 from cmspop.phedex.parts import local_day
@@ -23,12 +24,11 @@ from cmspop.phedex.yearly import local_folder
 from cmspop.pipelines import DBS_CONDOR, PHEDEX
 from cmspop.reports.cache import Cache
 from cmspop.reports.copies import IS_DISK
-from cmspop.reports.coverage import BY_CMSSPARK, job_coverage, other_instance
+from cmspop.reports.coverage import BY_CMSSPARK, event_coverage, other_instance
 from cmspop.reports.daily_reads import EVENTS, PER_EVENT, PILEUP, is_ours
 from cmspop.reports.history import reads_of
 from cmspop.reports.layout import BINS, ScrutinySummary, Window
 from cmspop.settings import Settings
-from cmspop.status import THIN_SHARE
 
 _NEIGHBOURS = 14  # On each side.
 _TIER = pl.col("dataset").str.extract(r"([^/]*)$")
@@ -59,7 +59,7 @@ def scrutinise(
     `read_dbs` gives dataset, events and created. It is slow, so it is called last, when nothing else can fail.
     """
     longest = window_days(day, max(months))
-    gaps = job_coverage(settings, longest).gaps
+    gaps = event_coverage(settings, longest).gaps
     doubtful = {each for cause, days in gaps.items() if cause != BY_CMSSPARK for each in days}
     with open_summaries(*_on_local_disk(settings, longest)) as found:
         sound = _sound_days(settings, found)

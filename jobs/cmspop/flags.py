@@ -1,0 +1,66 @@
+"""Signs that a stream was not itself on a day, although that day could be counted."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import msgspec
+
+from cmspop.summary import Counts, Summary
+
+RECENT_DAYS = 28
+FEWEST_RECENT_DAYS = 3
+THIN_SHARE = 0.25
+UNCATALOGUED_JUMP = 0.2
+FEWEST_RECORDS = 100  # Fewer may all lack a field by chance.
+
+
+class Flag(msgspec.Struct, frozen=True):
+    stream: str
+    kind: Literal["thin", "uncatalogued", "lacking"]
+    message: str
+
+
+def find_flags(summary: Summary, recent: list[Summary]) -> list[Flag]:
+    return [
+        flag
+        for stream, counts in summary.streams.items()
+        for flag in _flags(stream, counts, [day.streams[stream] for day in recent if stream in day.streams])
+    ]
+
+
+def usual(numbers: list[int]) -> float:
+    """The upper quartile and not the median, so that an outage is slow to look normal. 0 for too few days."""
+    return statistics.quantiles(numbers, n=4, method="inclusive")[2] if len(numbers) >= FEWEST_RECENT_DAYS else 0
+
+
+def counted_with(counts: Counts, fields: Sequence[str]) -> int:
+    """The counted records, less those that lack the rarest of these fields, where the stream has such fields."""
+    if counts.counted < FEWEST_RECORDS:
+        return counts.counted
+    return min(counts.counted_with.get(field, counts.counted) for field in fields)
+
+
+def _flags(stream: str, counts: Counts, history: list[Counts]) -> Iterator[Flag]:
+    if counts.counted < THIN_SHARE * (normal := usual([day.counted for day in history])):
+        yield Flag(stream, "thin", f"{stream} is thin: {counts.counted:,} counted, usually {normal:,.0f}")
+    elif counts.counted >= FEWEST_RECORDS:
+        yield from _lacking(stream, counts, history)
+    if len(history) >= FEWEST_RECENT_DAYS:
+        share, usual_share = _uncatalogued_share(counts), statistics.median(map(_uncatalogued_share, history))
+        if share > usual_share + UNCATALOGUED_JUMP:
+            yield Flag(stream, "uncatalogued", f"{stream}: {share:.0%} uncatalogued, usually {usual_share:.0%}")
+
+
+def _lacking(stream: str, counts: Counts, history: list[Counts]) -> Iterator[Flag]:
+    """Any one record may lack these fields, so a producer that renames one fails nothing."""
+    for field, records in counts.counted_with.items():
+        found = f"{stream}: {records:,} of {counts.counted:,} counted records give their {field}"
+        if records < THIN_SHARE * (normal := usual([day.counted_with.get(field, 0) for day in history])):
+            yield Flag(stream, "lacking", f"{found}, usually {normal:,.0f}")
+        elif not records and field != "pileup":  # A day may well have no job that mixes in pile-up.
+            yield Flag(stream, "lacking", found)
+
+
+def _uncatalogued_share(counts: Counts) -> float:
+    return counts.uncatalogued / (counts.counted + counts.uncatalogued)
