@@ -57,6 +57,13 @@ def replica_summary(root):
     return cost
 
 
+def rucio_summary(root):
+    cost = timed(BIN / "cmspop", "phedex", "--root", root, "--date", PRESENT_DAY)
+    header = ["date", "site", "dataset", "size", "replica_date", "groupid"]
+    check_rows(root / "expected_replicas.csv", root / f"cms/phedex/{PRESENT_DAY:%Y/%m/%d}", header=header)
+    return cost
+
+
 def dag_tasks(root):
     """The seven spark-submit tasks as Airflow timed them, one after another."""
     shutil.rmtree(root / "cms", ignore_errors=True)
@@ -128,6 +135,8 @@ def main(work, scale, seed, rounds, more):
             if key != "range":
                 shutil.rmtree(root)
             rows.append((name, run(), OURS, target))
+            if key == "present":
+                rows.append(("phedex, from Rucio", rucio_summary(root), None, None))
     print_costs(rows)
 
 

@@ -25,10 +25,14 @@ def plain_spark(peer, root, output):
     return timed("spark-submit", "--master", "local[*]", "--driver-memory", "8g", script, root, output, env=environment)
 
 
-def check_rows(expected_file, folder, but=()):
-    """The folder's CSV parts hold the expected rows, in any order, in all columns `but` these."""
+def check_rows(expected_file, folder, but=(), header=None):
+    """The folder's CSV parts hold the expected rows, in any order, in all columns `but` these.
+
+    `header` names the columns of parts that have none.
+    """
     expected = pl.read_csv(expected_file, infer_schema_length=None).drop(but)
-    found = pl.read_csv(f"{folder}/part-*.csv", infer_schema=False).select(expected.columns).cast(expected.schema)
+    found = pl.read_csv(f"{folder}/part-*.csv", infer_schema=False, has_header=not header, new_columns=header)
+    found = found.select(expected.columns).cast(expected.schema)
     assert found.sort(pl.all()).equals(expected.sort(pl.all())), f"{folder} differs from {expected_file}"
 
 

@@ -62,6 +62,17 @@ def write_rucio(db, dump, scattered):
         blocks.write_avro(dump / f"replicas/part-m-{part:05}.avro", "snappy", "replicas")
 
 
+def write_expected_replicas(db, root):
+    """What `cmspop phedex` should find, from the rule that made the replicas."""
+    db.sql("""
+        SELECT rse AS site, dataset(d) AS dataset, size, strftime(epoch_ms(made), '%Y%m%d')::INT AS replica_date
+        FROM (
+            SELECT rse, dataset_of(b) AS d, 1700000000000 + pick(b + s, 'made', 150) * 86400000 AS made,
+                sum(pick(f, 'size', 4000000000))::BIGINT AS size
+            FROM files JOIN holdings ON b = f // 16 JOIN rses USING (s) WHERE rse NOT LIKE '%Tape' GROUP BY ALL
+        )""").to_csv(str(root / "expected_replicas.csv"), header=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("root", type=Path)
@@ -86,6 +97,7 @@ def main():
     write_json_streams(db, archive)
     write_rucio(db, awg / f"rucio/{DAY}", args.scattered)
     old.write_expected(db, args.root, DAY)
+    write_expected_replicas(db, args.root)
 
 
 if __name__ == "__main__":

@@ -46,6 +46,8 @@ def parse(chunk: Chunk) -> pl.DataFrame:
 
 
 def _in_line(key: str) -> pl.Expr:
+    if key == "path":  # Splitting copies the line, which for so long a value is still quicker than matching.
+        return pl.col("line").str.splitn("&path=", 2).struct[1].str.splitn("&", 2).struct[0]
     # Keys are in lower case, so the `&` of a DN such as `O=Texas A&M` does not end its value.
     value = "[^&]*(?:&[^a-z&][^&]*)*" if key == "sec.info" else "[^&]*"
     # The whole match, because a group takes twice as long to find.

@@ -45,7 +45,7 @@ class Table:
         def split(frames: Iterable[pl.DataFrame]) -> Iterator[Part]:
             for batch in in_batches(frames):
                 parts = batch.with_columns(_bucket=bucket).partition_by("_bucket", as_dict=True, include_key=False)
-                yield from ((number, (name, part.write_ipc(None).getvalue())) for (number,), part in parts.items())
+                yield from ((number, (name, _pack(part))) for (number,), part in parts.items())
 
         return Buckets(self.spark, self.frames.mapPartitions(split).partitionBy(count, int), self.schema, name)
 
@@ -58,6 +58,12 @@ class Buckets:
     parts: "RDD[Part]"
     schema: pl.Schema
     name: str
+
+
+def _pack(rows: pl.DataFrame) -> bytes:
+    """Without the columns that are all null, which in a stream's day would be half of the bytes."""
+    stated = [column for column in rows if column.null_count() < rows.height]
+    return (pl.DataFrame(stated) if stated else rows).write_ipc(None).getvalue()
 
 
 def in_batches(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -81,7 +87,7 @@ def each_bucket(function: Callable[..., T], *tables: Buckets) -> "RDD[T]":
         frames = {name: [schema.to_frame()] for name, schema in schemas.items()}
         for _, (name, content) in parts:
             frames[name].append(pl.read_ipc(content))
-        yield function(*(pl.concat(frames.pop(name), rechunk=True) for name in schemas))
+        yield function(*(pl.concat(frames.pop(name), how="diagonal", rechunk=True) for name in schemas))
 
     # A union of RDDs with one partitioner keeps their partitions side by side.
     together = reduce(RDD.union, [table.parts for table in tables])
