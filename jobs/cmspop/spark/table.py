@@ -87,7 +87,7 @@ def each_bucket(function: Callable[..., T], *tables: Buckets) -> "RDD[T]":
         frames = {name: [schema.to_frame()] for name, schema in schemas.items()}
         for _, (name, content) in parts:
             frames[name].append(pl.read_ipc(content))
-        yield function(*(pl.concat(frames.pop(name), how="diagonal", rechunk=True) for name in schemas))
+        yield function(*(pl.concat(frames.pop(name), how="diagonal") for name in schemas))
 
     # A union of RDDs with one partitioner keeps their partitions side by side.
     together = reduce(RDD.union, [table.parts for table in tables])
