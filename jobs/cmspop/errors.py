@@ -1,5 +1,9 @@
 """The failures that users are told about in one short message, with no traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class CmspopError(Exception):
     """A failure whose message names the file or setting at fault."""
@@ -21,6 +25,17 @@ class NeedsResendError(CmspopError):
 
 class NotReadyError(CmspopError):
     """An input has not arrived yet."""
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A write to an open file fails with no name, so a full disk would not say which disk it is."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and not error.filename:
+            error.filename = str(path)
+        raise
 
 
 def describe_error(error: Exception) -> str:

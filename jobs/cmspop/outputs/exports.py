@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cmspop import storage
-from cmspop.errors import CmspopError
+from cmspop.errors import CmspopError, writing
 from cmspop.outputs.api import ledger_url, put_series
 from cmspop.outputs.ledger import Ledger, open_ledger
 from cmspop.outputs.model import LocalFile, Series
@@ -50,7 +50,7 @@ def _copy_day(folder: str, scratch: Path, has_header: bool) -> dict[str, Path]:
     if SUCCESS not in by_name or not parts:
         raise CmspopError(f"{folder} is not a published day: it lacks {SUCCESS} or part-*.csv")
     copies = {_TABLE: scratch / "table"}
-    with copies[_TABLE].open("wb") as table:
+    with writing(scratch), copies[_TABLE].open("wb") as table:
         for path in parts:
             with storage.open_file(path) as part:
                 if has_header and table.tell():
@@ -58,7 +58,7 @@ def _copy_day(folder: str, scratch: Path, has_header: bool) -> dict[str, Path]:
                 shutil.copyfileobj(part, table)
     if summary := by_name.get("_summary.json"):  # A day that CMSSpark wrote has none.
         copies[_SUMMARY] = scratch / "summary"
-        copies[_SUMMARY].write_bytes(storage.read_bytes(summary))
+        storage.write_bytes(str(copies[_SUMMARY]), storage.read_bytes(summary))
     if storage.list_folder(folder) != entries:
         raise CmspopError(f"{folder} was published again while it was being read: deposit it again")
     return copies

@@ -4,6 +4,7 @@
 on a bad disk, is parsed again.
 """
 
+import io
 from collections.abc import Callable
 from datetime import date
 from pathlib import Path
@@ -14,7 +15,7 @@ import polars as pl
 from xxhash import xxh3_128_hexdigest
 
 from cmspop import stored
-from cmspop.errors import CmspopError
+from cmspop.errors import CmspopError, writing
 from cmspop.phedex.reading import DayRows, Reader
 
 _ROW_BYTES = 8 + 4
@@ -75,7 +76,8 @@ class DayCache:
 
     def put(self, day: date, fingerprint: str, rows: DayRows) -> None:
         content = rows.sizes.tobytes() + rows.ids.tobytes()
-        self._day_file(day).write_bytes(content)
+        with writing(self._folder):
+            self._day_file(day).write_bytes(content)
         self._index.days[day] = _CachedDay(fingerprint, xxh3_128_hexdigest(content))
 
     def save(self, keep: Callable[[date], bool]) -> None:
@@ -83,6 +85,8 @@ class DayCache:
         for unwanted in set(self._folder.glob("*.rows")) - set(map(self._day_file, kept)):
             unwanted.unlink()
         if len(self.reader.replicas) > self._saved_replicas:
-            self.reader.replicas.write_parquet(self._replicas_file)
-            self._index.replicas_checksum = xxh3_128_hexdigest(self._replicas_file.read_bytes())
+            self.reader.replicas.write_parquet(content := io.BytesIO())
+            with writing(self._folder):
+                self._replicas_file.write_bytes(content.getvalue())
+            self._index.replicas_checksum = xxh3_128_hexdigest(content.getvalue())
         stored.save(str(self._index_file), self._index)

@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 
 from cmspop import progress, storage, stored
-from cmspop.errors import CmspopError, NotReadyError
+from cmspop.errors import CmspopError, NotReadyError, writing
 from cmspop.locking import taking_turns
 from cmspop.phedex.parts import check_row_count, local_day, part_files
 from cmspop.publishing import SUCCESS, publish
@@ -83,7 +83,7 @@ def _receipt(source: str, listing: list[storage.Entry], copy: str) -> _Receipt:
 
 
 def _copy_day(source: str, listing: list[storage.Entry], target: Path) -> None:
-    with publish(str(target)) as draft:
+    with writing(target), publish(str(target)) as draft:
         for name in _stamps(listing):
             with storage.open_file(f"{source}/{name}") as original, Path(draft, name).open("wb") as copy:
                 shutil.copyfileobj(original, copy, 1 << 20)

@@ -14,6 +14,7 @@ import polars as pl
 from xxhash import xxh3_128_hexdigest
 
 from cmspop import progress, storage
+from cmspop.errors import CmspopError
 from cmspop.locking import taking_turns
 from cmspop.phedex.cache import DayCache
 from cmspop.phedex.parts import check_row_count, local_day, part_files
@@ -66,7 +67,10 @@ def open_summaries(local_dir: Path, days: list[date]) -> Iterator[Summaries]:
 
         db = stack.enter_context(_connect(cache_folder, cache.reader.replicas))
         present, missing = [day for day in folders if counts[day]], [day for day in folders if not counts[day]]
-        yield Summaries(db, len(cache.reader.replicas), present, missing, list(changed), cache.get)
+        try:
+            yield Summaries(db, len(cache.reader.replicas), present, missing, list(changed), cache.get)
+        except duckdb.IOException as error:
+            raise CmspopError(str(error)) from None
 
 
 def _connect(cache_folder: Path, replicas: pl.DataFrame) -> duckdb.DuckDBPyConnection:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import msgspec
 
-from cmspop.errors import CmspopError
+from cmspop.errors import CmspopError, writing
 from cmspop.locking import taking_turns
 from cmspop.tasks.catalogue.interface import (
     CAMPAIGN_FIELDS,
@@ -73,7 +73,7 @@ class LinesFile:
     def save(self, path: Path) -> None:
         draft = path.with_name(f".{path.name}.new")
         try:
-            with draft.open("wb") as file:
+            with writing(path), draft.open("wb") as file:
                 file.writelines(line + b"\n" for line in self._lines())
                 file.flush()
                 os.fsync(file.fileno())
