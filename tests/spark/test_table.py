@@ -24,3 +24,11 @@ def test_equal_keys_meet_whatever_the_number_of_buckets(spark, buckets):
     assert sorted(counted.collect().rows(), key=str) == sorted(
         ((key, count * max(1, right.count(key))) for key, count in Counter(left).items()), key=str
     )
+
+
+def test_columns_and_rows_that_are_all_null_survive_a_shuffle(spark):
+    schema = pl.Schema({"key": pl.Int64, "note": pl.String, "never": pl.Date})
+    rows = [(1, None, None), (2, "a", None), (None, None, None)]
+    frames = spark.context.parallelize([pl.DataFrame([row], schema, orient="row") for row in rows], 3)
+    found = combine(lambda frame: frame, Table(Spark(spark.context, 2), frames, schema).by("key")).collect()
+    assert (found.schema, found.sort("key", nulls_last=True).rows()) == (schema, rows)
