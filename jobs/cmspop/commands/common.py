@@ -35,9 +35,8 @@ def with_settings(run: Callable[..., None]) -> Callable[..., None]:
     @click.option("--verbose", is_flag=True, help="Log each step, with Spark's own log and tracebacks.")
     @functools.wraps(run)
     def command(root: str | None, config: str | None, verbose: bool, **options: Any) -> None:
-        logging.basicConfig(
-            format="%(levelname)s: %(message)s", level=logging.CRITICAL
-        )  # Libraries also raise what they log.
+        # Libraries also raise what they log.
+        logging.basicConfig(format="%(levelname)s: %(message)s", level=logging.CRITICAL)
         logging.getLogger("cmspop").setLevel(logging.DEBUG if verbose else logging.WARNING)
         try:
             run(load_settings(config, root=root), **options)

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from cmspop import progress
-from cmspop.errors import CmspopError, DataError, NeedsResendError
+from cmspop.errors import DataError, NeedsResendError, writing
 from cmspop.monit.broker import Broker
 from cmspop.monit.credentials import Destination, FileDestination
 from cmspop.monit.documents import Table, documents
@@ -69,13 +69,10 @@ def _open(destination: Destination) -> Iterator[Callable[[Sequence[bytes]], None
 
 def _append(path: Path, batch: Sequence[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with path.open("a+b") as file:
-            file.seek(max(0, file.tell() - 1))
-            # A kill or a full disk can leave half a line, which must not swallow the next document.
-            mend = [b""] if file.read() not in (b"", b"\n") else []
-            file.write(b"\n".join([*mend, *batch, b""]))
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise CmspopError(f"{path}: {error.strerror}") from None
+    with writing(path), path.open("a+b") as file:
+        file.seek(max(0, file.tell() - 1))
+        # A kill or a full disk can leave half a line, which must not swallow the next document.
+        mend = [b""] if file.read() not in (b"", b"\n") else []
+        file.write(b"\n".join([*mend, *batch, b""]))
+        file.flush()
+        os.fsync(file.fileno())
