@@ -14,7 +14,7 @@ One run for each day. It counts each finished HTCondor job once, and writes the 
 
 from airflow.sdk import DAG
 
-from cmspop.pipelines import DBS_CONDOR
+from cmspop.daily.pipeline import DBS_CONDOR
 from cmspop.settings import load_settings
 from cmspop_airflow.daily import daily_dag_arguments, force_parameter
 from cmspop_airflow.followups import deposit_tasks

@@ -15,7 +15,7 @@ writes `OUT/YYYY/MM/DD`. The yearly merge, the scrutiny plot and the cold list a
 
 from airflow.sdk import DAG
 
-from cmspop.pipelines import PHEDEX
+from cmspop.daily.pipeline import PHEDEX
 from cmspop.settings import load_settings
 from cmspop_airflow.daily import daily_dag_arguments, force_parameter
 from cmspop_airflow.followups import deposit_tasks

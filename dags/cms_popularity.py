@@ -19,7 +19,7 @@ A failed task can be cleared alone for seven days. To redo a day that succeeded,
 
 from airflow.sdk import DAG, Param, chain_linear
 
-from cmspop.pipelines import POPULARITY
+from cmspop.daily.pipeline import POPULARITY
 from cmspop.settings import STREAMS, load_settings
 from cmspop_airflow.daily import daily_dag_arguments, force_parameter
 from cmspop_airflow.followups import clean_up_task, deposit_tasks

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from cmspop.daily.pipeline import POPULARITY
 from cmspop.days import describe_days, parse_days
 from cmspop.errors import CmspopError
-from cmspop.pipelines import POPULARITY
 from cmspop.settings import load_settings
 from tests.support.archives import DAY, settings_file
 

@@ -16,6 +16,19 @@ class DataError(CmspopError):
 
     exit_code = 65
 
+    def __init__(self, message: str, path: str | None = None) -> None:
+        """`path` is the file or folder at fault, if there is just one. It tells which input must be mended."""
+        super().__init__(message)
+        self.path = path
+
+
+class DataErrors(DataError):
+    """Several inputs are damaged."""
+
+    def __init__(self, causes: list[DataError]) -> None:
+        super().__init__("; ".join(map(str, causes)))
+        self.causes = causes
+
 
 class NeedsResendError(CmspopError):
     """The day has changed since MONIT received it, and only a person may decide to send it again."""
@@ -25,6 +38,10 @@ class NeedsResendError(CmspopError):
 
 class NotReadyError(CmspopError):
     """An input has not arrived yet."""
+
+
+class NeverReadyError(NotReadyError):
+    """An input has expired or was never made, so waiting for it is futile."""
 
 
 @contextmanager

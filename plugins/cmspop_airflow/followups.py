@@ -4,8 +4,8 @@ from typing import Any
 
 from airflow.sdk import get_current_context, task
 
-from cmspop.depositing import deposit
-from cmspop.pipelines import Pipeline
+from cmspop.daily.depositing import deposit
+from cmspop.daily.pipeline import Pipeline
 from cmspop.popularity.workspace import Workspace
 from cmspop.settings import Settings
 from cmspop_airflow.daily import run_day

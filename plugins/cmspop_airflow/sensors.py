@@ -8,7 +8,7 @@ from airflow.sdk import BaseSensorOperator, Context
 from airflow.sdk.exceptions import AirflowSensorTimeout
 
 from cmspop.archive.finder import Finder
-from cmspop.pipelines import Pipeline, is_stream
+from cmspop.daily.pipeline import Pipeline, is_stream
 from cmspop.settings import Settings
 from cmspop_airflow.daily import run_day
 

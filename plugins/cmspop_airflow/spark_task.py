@@ -17,10 +17,10 @@ from airflow.sdk.exceptions import (
 )
 
 import cmspop
+from cmspop.daily.pipeline import Pipeline
+from cmspop.daily.summary import read_summary
 from cmspop.errors import DataError, NeedsResendError
-from cmspop.pipelines import Pipeline
 from cmspop.settings import STREAMS, Settings
-from cmspop.summary import read_summary
 from cmspop_airflow.daily import run_day
 
 

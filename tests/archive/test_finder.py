@@ -6,10 +6,10 @@ from datetime import date, timedelta
 import pytest
 
 from cmspop.archive.finder import Finder
+from cmspop.daily.pipeline import POPULARITY
 from cmspop.days import midnight, today
 from cmspop.demo.archive_writer import ArchiveWriter
 from cmspop.demo.model import Access
-from cmspop.pipelines import POPULARITY
 from cmspop.settings import Settings, load_settings
 from tests.support.archives import BLOCKS, DAY, FILE, REPLICAS, settings_file, small_archive
 

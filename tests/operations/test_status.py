@@ -6,12 +6,12 @@ from datetime import timedelta
 
 import pytest
 
+from cmspop.daily.pipeline import POPULARITY
 from cmspop.days import midnight
 from cmspop.demo.model import Access
 from cmspop.demo.part_files import write_monit
 from cmspop.operations.airflow_api import Run
 from cmspop.operations.plan import plan
-from cmspop.pipelines import POPULARITY
 from cmspop.settings import Settings
 from tests.support.archives import BLOCKS, DAY, DN, FILE, REPLICAS, output, settings_file, small_archive
 from tests.support.commands import invoke, refusal

@@ -4,12 +4,12 @@ from datetime import date
 
 import pytest
 
-from cmspop import outputs, storage
-from cmspop.depositing import deposit
+from cmspop import outputs
+from cmspop.daily.depositing import deposit
+from cmspop.daily.pipeline import POPULARITY
 from cmspop.errors import CmspopError
 from cmspop.outputs.exports import deposit_day
 from cmspop.outputs.folders import LocalTree
-from cmspop.pipelines import POPULARITY
 from cmspop.settings import load_settings
 from tests.outputs.support import all_files, folders_in, settings_in
 

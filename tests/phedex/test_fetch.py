@@ -4,11 +4,11 @@ from datetime import date
 
 import pytest
 
-from cmspop import storage
 from cmspop.errors import CmspopError, NotReadyError
 from cmspop.phedex.fetch import fetch_days
 from cmspop.phedex.yearly import local_folder
 from cmspop.settings import Settings
+from cmspop.storage import LOCAL
 from tests.phedex.years import DAYS, write_local, write_source
 from tests.support.commands import cmspop
 
@@ -66,7 +66,7 @@ def test_a_day_being_written_is_left_for_later(tmp_path, parts):
 
 
 def test_a_day_that_changes_during_the_copy_is_not_published(tmp_path, parts, monkeypatch):
-    open_file = storage.open_file
+    open_file = LOCAL.open_file
 
     def while_a_writer_adds_a_part(path):
         if path == str(parts[0]):

@@ -50,9 +50,9 @@ def test_no_date_means_the_newest_day_that_all_streams_have(spark, tmp_path):
 
 def test_a_range_goes_on_past_a_bad_day_and_reads_the_dump_once(spark, tmp_path):
     from cmspop.archive.finder import Finder
-    from cmspop.pipelines import POPULARITY
+    from cmspop.daily.pipeline import POPULARITY
+    from cmspop.daily.running import run_job
     from cmspop.settings import Settings
-    from cmspop.spark_jobs import run_job
 
     for reads, day in enumerate([DAY, NEXT, THIRD], 1):
         writer = small_archive(tmp_path, day, reads)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
-from cmspop import stored
 from cmspop.archive.folders import Input
-from cmspop.pipelines import DBS_CONDOR, PHEDEX, POPULARITY
+from cmspop.daily.pipeline import DBS_CONDOR, PHEDEX, POPULARITY
+from cmspop.daily.summary import Counts, Summary, read_summary
 from cmspop.settings import STREAMS, Settings
-from cmspop.summary import Counts, Summary, read_summary
+from cmspop.storage import LOCAL, records
 
 LONG_AGO = date(2015, 1, 1)
 BUSY = "/Busy/Run2016-v1/AOD"  # Read every day by everything, and not on disk.
@@ -82,20 +82,20 @@ class Outputs:
         """Nine in ten of the stream's reads were of files that DBS does not know."""
         summary = read_summary(folder := POPULARITY.folder(self.settings, day))
         summary.streams[stream].uncatalogued = 9 * summary.streams[stream].counted
-        stored.save(f"{folder}/_summary.json", summary)
+        records.save(LOCAL, f"{folder}/_summary.json", summary)
 
     def lose_field(self, pipeline, stream, day, field, left=0):
         """Only `left` of the stream's counted records give this field."""
         summary = read_summary(folder := pipeline.folder(self.settings, day))
         summary.streams[stream].counted_with[field] = left
-        stored.save(f"{folder}/_summary.json", summary)
+        records.save(LOCAL, f"{folder}/_summary.json", summary)
 
     def summarise(self, folder, day, rows, counted, inst="global", taken=None):
         streams = {name: Counts(n, n, 0, 0, 0, 0, {}, {}) for name, n in counted.items()}
         inputs = {name: Input(self._raw(name, day), ()) for name in counted}
         inputs |= {"replicas": Input(self._raw("replicas", taken), (), taken)} if taken else {}
         summary = Summary(day=day, inst=inst, streams=streams, inputs=inputs, rows=rows, run="one")
-        stored.save(f"{folder}/_summary.json", summary)
+        records.save(LOCAL, f"{folder}/_summary.json", summary)
 
     def _raw(self, stream, day):
         return f"{self.root}/raw/{stream}/{day}"

@@ -4,9 +4,9 @@ from datetime import date
 
 import pytest
 
+from cmspop.daily.pipeline import DBS_CONDOR
 from cmspop.days import ONE_DAY, days_ending
 from cmspop.errors import NotReadyError
-from cmspop.pipelines import DBS_CONDOR
 from cmspop.reports.explain import UnknownDatasetError, explain, search_datasets
 from cmspop.settings.reports import ReportsSettings
 from tests.reports.outputs import BUSY, Outputs, copy

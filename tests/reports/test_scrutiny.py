@@ -7,9 +7,9 @@ from fractions import Fraction
 import polars as pl
 import pytest
 
+from cmspop.daily.pipeline import DBS_CONDOR
 from cmspop.days import ONE_DAY, days_between
 from cmspop.errors import CmspopError, DataError, NotReadyError
-from cmspop.pipelines import DBS_CONDOR
 from cmspop.reports.layout import BINS
 from cmspop.reports.plot import make_figure, write_notes
 from cmspop.reports.scrutiny import scrutinise, window_days

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import polars as pl
 
-from cmspop import stored
 from cmspop.archive.folders import list_input
+from cmspop.daily.pipeline import DBS_CONDOR, PHEDEX, POPULARITY
+from cmspop.daily.summary import SUMMARY, Counts, Summary
 from cmspop.days import midnight_ms
 from cmspop.monit.ledger import Delivery, record
 from cmspop.phedex.layout import ON_TAPE
-from cmspop.pipelines import DBS_CONDOR, PHEDEX, POPULARITY
 from cmspop.popularity.layout import COLUMNS, READS
-from cmspop.summary import SUMMARY, Counts, Summary
+from cmspop.storage import LOCAL, records
 
 DAY = date(2017, 2, 1)
 MUONS, JETS, TAUS = "/Muon/Run1-v1/AOD", "/Jet/Run1-v1/AOD", "/Tau/Run1-v1/RAW"
@@ -74,7 +74,7 @@ def write_summary(settings, folder, day, counted, rows, files=1):
     streams = {name: Counts(n + 3, n, 2, 0, 1, 0, {"write": 2}, {"/store/user": 1}) for name, n in counted.items()}
     inputs = {name: stream_input(settings, name, day, files) for name in counted}
     summary = Summary(day=day, inst="global", streams=streams, inputs=inputs, rows=rows, digest="d")
-    stored.save(f"{folder}/{SUMMARY}", summary)
+    records.save(LOCAL, f"{folder}/{SUMMARY}", summary)
 
 
 def write_day(settings, day, rows=ROWS, reads=DATASET_READS, sent_digest="d"):

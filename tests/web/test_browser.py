@@ -9,9 +9,9 @@ import pytest
 from matplotlib.figure import Figure
 from playwright.sync_api import expect
 
-from cmspop import stored
 from cmspop.days import ONE_DAY, days_ending
 from cmspop.reports.layout import BINS, COLD, PLOT_PNG, SCRUTINY, ScrutinySummary, Window
+from cmspop.storage import LOCAL, records
 from tests.support.commands import cmspop
 from tests.web.outputs import DAY, MARKUP, TAUS, stream_input, write_day, write_disks_and_jobs
 from tests.web.server import chromium
@@ -114,7 +114,7 @@ def test_the_scrutiny_plot_is_shown_with_its_numbers(open_page, settings):
         | {"months": 3, "first_day": DAY - 91 * ONE_DAY, "bars": dict.fromkeys(BINS, 2**40)}
     )
     folder = SCRUTINY.folder(settings, DAY)
-    stored.save(f"{folder}/{SCRUTINY.summary_file}", ScrutinySummary(day=DAY, windows=[window]))
+    records.save(LOCAL, f"{folder}/{SCRUTINY.summary_file}", ScrutinySummary(day=DAY, windows=[window]))
     Figure(figsize=(3, 2)).savefig(f"{folder}/{PLOT_PNG}", dpi=100)
 
     frame = open_page()

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from cmspop.daily.pipeline import PHEDEX, POPULARITY
 from cmspop.days import ONE_DAY, days_ending
-from cmspop.pipelines import PHEDEX, POPULARITY
 from cmspop.reports.explain import Explanation, Reads
 from cmspop.reports.layout import Coverage
 from cmspop.settings import override

@@ -8,9 +8,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from cmspop.daily.pipeline import POPULARITY
+from cmspop.daily.summary import csv_parts
 from cmspop.errors import DataError
-from cmspop.pipelines import POPULARITY
-from cmspop.summary import csv_parts
 from cmspop_airflow.web.day_table import read_table, tops_by_stream
 from cmspop_airflow.web.downloads import csv_download
 from tests.web.outputs import DAY, JETS, MUONS, ROWS, write_cmsspark_day, write_day

@@ -10,10 +10,10 @@ import sys
 import httpx
 import pytest
 
-from cmspop import storage, stored
 from cmspop.days import ONE_DAY, days_ending, today
 from cmspop.popularity.layout import COLUMNS
 from cmspop.reports.layout import COLD, ColdSummary, Coverage
+from cmspop.storage import LOCAL, records
 from tests.web.outputs import DAY, MARKUP, MUONS, ROWS, write_cmsspark_day, write_day, write_disks_and_jobs
 
 pytestmark = pytest.mark.services
@@ -37,7 +37,7 @@ def text(client, path, status=200):
 
 
 def test_the_plugin_loads_nothing_heavy(server):
-    code = "import sys, cmspop_airflow.plugin; print({'polars', 'cmspop.status', 'fastapi'} & set(sys.modules))"
+    code = "import sys, cmspop_airflow.plugin; print({'polars', 'cmspop.daily.status', 'fastapi'} & set(sys.modules))"
     environment = {"AIRFLOW_HOME": str(server.settings_file.parent)}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).endswith("set()\n")
 
@@ -142,7 +142,7 @@ def test_a_refused_cold_list_is_not_replaced_by_an_older_one(client, settings):
     coverage = [Coverage(source="eos", days=180, watched=179, gaps={"missing": [DAY]})]
     for day, refusal in {DAY - 7 * ONE_DAY: None, DAY: "EOS has a gap"}.items():
         report = ColdSummary(day=day, first_day=day - 179 * ONE_DAY, coverage=coverage, refusal=refusal)
-        stored.save(f"{COLD.folder(settings, day)}/{COLD.summary_file}", report)
+        records.save(LOCAL, f"{COLD.folder(settings, day)}/{COLD.summary_file}", report)
     page = text(client, "cold")
     assert "EOS has a gap" in page
     assert f"EOS 179 of 180 missing: {DAY}" in page
@@ -150,7 +150,7 @@ def test_a_refused_cold_list_is_not_replaced_by_an_older_one(client, settings):
 
 
 def test_a_report_is_downloaded_safe_for_spreadsheets(client, settings):
-    storage.write_bytes(f"{COLD.folder(settings, DAY)}/cold.csv", b"dataset,bytes,sites\n/A/B/C,0012,=1+1\n")
+    LOCAL.write_bytes(f"{COLD.folder(settings, DAY)}/cold.csv", b"dataset,bytes,sites\n/A/B/C,0012,=1+1\n")
     assert client.get(f"cmspop/reports/cold/{DAY}/cold.csv").text == "dataset,bytes,sites\n/A/B/C,0012,'=1+1\n"
 
 

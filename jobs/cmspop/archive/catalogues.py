@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 
-from cmspop import storage
 from cmspop.archive.folders import SQOOP, Inputs, check_root, list_dump
 from cmspop.days import ONE_DAY, days_ending, midnight_ms, today
 from cmspop.errors import NotReadyError
 from cmspop.settings import Settings
+from cmspop.storage import LOCAL
 
 FILE_TABLES = ("FILES", "BLOCKS", "DATASETS")
 SNAPSHOT_DAYS = 4  # The day's own and the three before.
@@ -80,7 +80,7 @@ class Catalogues:
         """Oldest first."""
         if base not in self._dumps:
             dumps = []
-            for entry in storage.list_folder(base):
+            for entry in LOCAL.list_folder(base):
                 if named := re.fullmatch(r"(?:time=)?(\d{4}-\d\d-\d\d)(?:_\d\dh\d\dm\d\ds)?", entry.name):
                     with suppress(ValueError):
                         dumps.append((date.fromisoformat(named[1]), entry.path))

@@ -7,9 +7,9 @@ from datetime import date
 
 import msgspec
 
-from cmspop import storage
 from cmspop.errors import CmspopError, NotReadyError
 from cmspop.settings import Settings
+from cmspop.storage import LOCAL, Entry, is_local, local_path
 
 SQOOP = "project/awg/cms"
 
@@ -18,7 +18,7 @@ class Input(msgspec.Struct, frozen=True, omit_defaults=True):
     """A folder's part files, as they were listed before reading."""
 
     folder: str
-    files: tuple[storage.Entry, ...]
+    files: tuple[Entry, ...]
     taken: date | None = None  # The date in the name of a dump or snapshot.
 
     @property
@@ -34,7 +34,7 @@ class AbsentError(NotReadyError):
 
 
 def list_input(folder: str, taken: date | None = None) -> Input:
-    entries = storage.list_folder(folder)
+    entries = LOCAL.list_folder(folder)
     if not entries:
         raise AbsentError(f"{folder} is absent")
     if any(entry.name == "_temporary" or entry.name.endswith("._COPYING_") for entry in entries):
@@ -60,7 +60,7 @@ def list_dump(folder: str, taken: date | None = None) -> Input:
 def check_root(settings: Settings, folder: str) -> None:
     """A mistyped or unmounted root must not look like data that is merely late."""
     root = settings.under_root("")
-    if storage.is_local(root) and folder.startswith(root) and not storage.local_path(root).is_dir():
+    if is_local(root) and folder.startswith(root) and not local_path(root).is_dir():
         raise CmspopError(f"the root {root} is not a folder: check `--root` or the setting `root`")
 
 
@@ -74,5 +74,5 @@ def day_folders_in(base: str) -> Iterator[tuple[date, str]]:
 
 
 def _numbered(folder: str) -> list[tuple[int, str]]:
-    names = ((entry.name.rpartition("=")[2], entry.path) for entry in storage.list_folder(folder) if entry.is_folder)
+    names = ((entry.name.rpartition("=")[2], entry.path) for entry in LOCAL.list_folder(folder) if entry.is_folder)
     return sorted(((int(name), path) for name, path in names if name.isdecimal()), reverse=True)

@@ -2,11 +2,11 @@
 
 from datetime import date
 
-from cmspop import storage
 from cmspop.archive.folders import SQOOP, AbsentError, Input, check_root, day_folders_in, list_input
 from cmspop.days import ONE_DAY
 from cmspop.errors import NotReadyError
 from cmspop.settings import Settings
+from cmspop.storage import LOCAL
 
 _MONIT = "project/monitoring/archive"
 # For each stream, its setting and its standard paths, newest generation first.
@@ -29,7 +29,7 @@ def find_stream(settings: Settings, stream: str, day: date) -> Input:
             try:
                 return list_input(folder)
             except AbsentError:
-                if storage.list_folder(f"{folder}.tmp"):
+                if LOCAL.list_folder(f"{folder}.tmp"):
                     reasons.append(f"{folder}.tmp is not compacted yet")
                 elif not absent or not absent[-1].startswith(base):
                     absent.append(folder)

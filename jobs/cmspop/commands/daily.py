@@ -8,13 +8,14 @@ import click
 
 from cmspop.archive.finder import Finder
 from cmspop.commands.common import DAYS, with_settings
-from cmspop.day_output import check_replaceable
-from cmspop.depositing import deposit
+from cmspop.daily.depositing import deposit
+from cmspop.daily.pipeline import DBS_CONDOR, PHEDEX, POPULARITY, Pipeline, is_stream
+from cmspop.daily.replacing import check_replaceable
+from cmspop.daily.summary import csv_parts
 from cmspop.errors import CmspopError, DataError, NotReadyError, describe_error
-from cmspop.pipelines import DBS_CONDOR, PHEDEX, POPULARITY, Pipeline, is_stream
-from cmspop.publishing import recover
 from cmspop.settings import DBS_INSTANCES, Settings, override
-from cmspop.summary import csv_parts
+from cmspop.storage import LOCAL
+from cmspop.storage.publishing import recover
 
 
 def daily_options(pipeline: Pipeline) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -56,7 +57,7 @@ def aggregate(
         settings = override(settings, streams=tuple(streams.lower().replace(",", " ").split()), retired={})
     if days is None:
         days = [_newest_day(settings)]
-        recover(folder := POPULARITY.folder(settings, days[0]))
+        recover(LOCAL, folder := POPULARITY.folder(settings, days[0]))
         if csv_parts(folder):
             click.echo(f"{days[0]}, the newest day that all streams have, is already done: {folder}")
             return
@@ -97,7 +98,7 @@ def _run_days(settings: Settings, pipeline: Pipeline, days: list[date], force: b
     ready, failures = {}, {}
     for day in days:
         for table in pipeline.tables:
-            recover(pipeline.folder(settings, day, table))
+            recover(LOCAL, pipeline.folder(settings, day, table))
         try:
             inputs = finder.find(pipeline.needs(settings, day), day)
             if not force:
@@ -107,7 +108,7 @@ def _run_days(settings: Settings, pipeline: Pipeline, days: list[date], force: b
             failures[day] = error
 
     if ready:
-        from cmspop.spark_jobs import run_job
+        from cmspop.daily.running import run_job
 
     for day, outcome in run_job(pipeline, settings, ready, force) if ready else ():
         if isinstance(outcome, CmspopError):

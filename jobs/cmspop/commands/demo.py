@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from cmspop.commands.common import print_table, with_settings
-from cmspop.pipelines import DBS_CONDOR, PHEDEX, POPULARITY
+from cmspop.daily.pipeline import DBS_CONDOR, PHEDEX, POPULARITY
 from cmspop.settings import Settings
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ import click
 
 from cmspop.archive.finder import Finder
 from cmspop.commands.common import DAY, with_settings
+from cmspop.daily.pipeline import PIPELINES, POPULARITY
 from cmspop.errors import CmspopError
-from cmspop.pipelines import PIPELINES, POPULARITY
 from cmspop.popularity.workspace import Workspace
 from cmspop.settings import STREAMS, Settings
 
@@ -36,7 +36,7 @@ def step(settings: Settings, name: str, day: date, run_id: str, force: bool, res
 
         publish_scrutiny(settings, day)
     elif pipeline := next((pipeline for pipeline in PIPELINES if pipeline.name == name), None):
-        from cmspop.spark_jobs import run_job
+        from cmspop.daily.running import run_job
 
         for _, outcome in run_job(
             pipeline, settings, {day: Finder(settings).find(pipeline.needs(settings, day), day)}, force

@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from cmspop.archive.folders import Inputs
 from cmspop.condor import tables
-from cmspop.day_output import publish_day, save_summary
-from cmspop.pipelines import DBS_CONDOR
+from cmspop.daily.pipeline import DBS_CONDOR
+from cmspop.daily.replacing import publish_day, save_summary
+from cmspop.daily.summary import Counts, Summary, account
 from cmspop.settings import Settings
 from cmspop.sources import dbs
 from cmspop.spark.context import Spark
 from cmspop.spark.output import in_one_task, write_csv
 from cmspop.spark.table import combine
-from cmspop.summary import Counts, Summary, account
 
 
 def make_day(spark: Spark, settings: Settings, day: date, inputs: Inputs, force: bool) -> Summary:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from datetime import date
 
 from cmspop.archive.finder import Finder
+from cmspop.daily.pipeline import PIPELINES, POPULARITY
+from cmspop.daily.running import run_job
 from cmspop.errors import CmspopError
 from cmspop.monit.credentials import read_destination
 from cmspop.monit.delivery import send_day
-from cmspop.pipelines import PIPELINES, POPULARITY
 from cmspop.settings import Settings
 from cmspop.spark.session import spark_session
-from cmspop.spark_jobs import run_job
 
 
 def count_history(settings: Settings, days: Sequence[date]) -> None:

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from cmspop import storage
 from cmspop.errors import CmspopError
 from cmspop.settings.base import Section, read_json_file
+from cmspop.storage import local_path
 
 DOCUMENT_TYPE = "cms_popularity"
 
@@ -70,5 +70,5 @@ def read_destination(amq: str | None) -> Destination:
         raise CmspopError("MONIT needs a credentials file: give `--amq`, or the setting `credentials`")
     # The ending keeps a credentials file that is named by its URL from being written to.
     if amq.startswith("file://") and amq.endswith(".jsonl"):
-        return FileDestination(storage.local_path(amq).absolute())
-    return read_json_file(str(storage.local_path(amq)), Credentials, "credentials")
+        return FileDestination(local_path(amq).absolute())
+    return read_json_file(str(local_path(amq)), Credentials, "credentials")

@@ -10,20 +10,21 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from cmspop import progress
+from cmspop.daily.summary import SUMMARY, read_summary
 from cmspop.errors import DataError, NeedsResendError, writing
 from cmspop.monit.broker import Broker
 from cmspop.monit.credentials import Destination, FileDestination
 from cmspop.monit.documents import Table, documents
 from cmspop.monit.ledger import Delivery, read_ledger, record, sending_state
-from cmspop.publishing import recover
-from cmspop.summary import SUMMARY, read_summary
+from cmspop.storage import LOCAL
+from cmspop.storage.publishing import recover
 
 BATCH = 1000
 
 
 def send_day(folder: str, destination: Destination, resend: bool = False) -> str:
     """Returns what was done, in words."""
-    recover(folder)
+    recover(LOCAL, folder)
     table, summary = Table.read(folder), read_summary(folder)
     digest = table.digest
     if summary and summary.digest != digest:

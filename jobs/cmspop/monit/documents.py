@@ -10,11 +10,11 @@ from typing import Any
 import msgspec
 import xxhash
 
-from cmspop import storage
+from cmspop.daily.summary import csv_parts
 from cmspop.errors import CmspopError, DataError
 from cmspop.monit.credentials import Destination
 from cmspop.popularity.layout import COLUMNS
-from cmspop.summary import csv_parts
+from cmspop.storage import LOCAL
 
 _NUMBERS = {"nacc": int, "distinct_users": int, "timestamp": int, "cpu_time": float}
 
@@ -29,7 +29,7 @@ class Table:
     def read(cls, folder: str) -> "Table":
         if not (parts := csv_parts(folder)):
             raise CmspopError(f"{folder} holds no part-*.csv: give a day's folder, such as OUT/2017/02/01")
-        return cls({part.path: storage.read_bytes(part.path) for part in parts})
+        return cls({part.path: LOCAL.read_bytes(part.path) for part in parts})
 
     @property
     def digest(self) -> str:

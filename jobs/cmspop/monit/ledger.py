@@ -4,9 +4,9 @@ from typing import Literal
 
 import msgspec
 
-from cmspop import stored
-from cmspop.publishing import beside
-from cmspop.summary import Summary
+from cmspop.daily.summary import Summary
+from cmspop.storage import LOCAL, records
+from cmspop.storage.publishing import hidden_sibling
 
 
 class Delivery(msgspec.Struct, frozen=True):
@@ -20,18 +20,18 @@ class Delivery(msgspec.Struct, frozen=True):
         return self.confirmed == self.rows
 
 
-class Ledger(stored.Stored):
+class Ledger(records.Record):
     deliveries: dict[str, Delivery] = {}
 
 
 def read_ledger(folder: str) -> Ledger:
-    return stored.load(beside(folder, "monit.json"), Ledger) or Ledger()
+    return records.load(LOCAL, hidden_sibling(folder, "monit.json"), Ledger) or Ledger()
 
 
 def record(folder: str, address: str, delivery: Delivery) -> None:
     ledger = read_ledger(folder)
     ledger.deliveries[address] = delivery
-    stored.save(beside(folder, "monit.json"), ledger)
+    records.save(LOCAL, hidden_sibling(folder, "monit.json"), ledger)
 
 
 def sending_state(summary: Summary | None, last: Delivery | None) -> Literal["done", "unsent", "changed"]:

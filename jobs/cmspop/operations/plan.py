@@ -6,12 +6,12 @@ from datetime import date
 from typing import Literal
 
 from cmspop.archive.finder import Finder
-from cmspop.day_output import check_replaceable
+from cmspop.daily.pipeline import Pipeline
+from cmspop.daily.replacing import check_replaceable
+from cmspop.daily.status import DayStatus, day_statuses
 from cmspop.errors import CmspopError
 from cmspop.operations.airflow_api import Run
-from cmspop.pipelines import Pipeline
 from cmspop.settings import Settings
-from cmspop.status import DayStatus, day_statuses
 
 
 @dataclass(frozen=True)

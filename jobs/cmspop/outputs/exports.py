@@ -9,14 +9,14 @@ from datetime import date
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from cmspop import storage
 from cmspop.errors import CmspopError, writing
 from cmspop.outputs.api import ledger_url, put_series
 from cmspop.outputs.ledger import Ledger, open_ledger
 from cmspop.outputs.model import LocalFile, Series
 from cmspop.outputs.patterns import parse_destination
-from cmspop.publishing import SUCCESS
 from cmspop.settings import Settings
+from cmspop.storage import LOCAL
+from cmspop.storage.publishing import SUCCESS
 
 _TABLE, _SUMMARY = ".csv", ".summary.json"
 _WITHOUT_HEADER = ("phedex",)
@@ -44,7 +44,7 @@ def _series(settings: Settings, destination: str, pipeline: str) -> Series:
 
 def _copy_day(folder: str, scratch: Path, has_header: bool) -> dict[str, Path]:
     """The parts joined into one table, since their names and number differ from run to run, and the summary."""
-    entries = storage.list_folder(folder)
+    entries = LOCAL.list_folder(folder)
     by_name = {entry.name: entry.path for entry in entries}
     parts = [path for name, path in by_name.items() if fnmatchcase(name, "part-*.csv")]
     if SUCCESS not in by_name or not parts:
@@ -52,14 +52,14 @@ def _copy_day(folder: str, scratch: Path, has_header: bool) -> dict[str, Path]:
     copies = {_TABLE: scratch / "table"}
     with writing(scratch), copies[_TABLE].open("wb") as table:
         for path in parts:
-            with storage.open_file(path) as part:
+            with LOCAL.open_file(path) as part:
                 if has_header and table.tell():
                     part.readline()
                 shutil.copyfileobj(part, table)
     if summary := by_name.get("_summary.json"):  # A day that CMSSpark wrote has none.
         copies[_SUMMARY] = scratch / "summary"
-        storage.write_bytes(str(copies[_SUMMARY]), storage.read_bytes(summary))
-    if storage.list_folder(folder) != entries:
+        LOCAL.write_bytes(str(copies[_SUMMARY]), LOCAL.read_bytes(summary))
+    if LOCAL.list_folder(folder) != entries:
         raise CmspopError(f"{folder} was published again while it was being read: deposit it again")
     return copies
 

@@ -14,10 +14,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from cmspop import storage
 from cmspop.errors import DataError
 from cmspop.outputs.model import FORMAT_VERSION, Dataset, LocalFile, Place, Series, check_format, counted_elsewhere
 from cmspop.outputs.transfer import Files, transfer
+from cmspop.storage import LOCAL
 
 _PARALLEL_FILES = 4
 
@@ -39,7 +39,7 @@ class LocalTree:
         Path(path).mkdir(parents=True, exist_ok=True)
 
     def list_folder(self, path: str) -> dict[str, int | None]:
-        return {entry.name: None if entry.is_folder else entry.size for entry in storage.list_folder(path)}
+        return {entry.name: None if entry.is_folder else entry.size for entry in LOCAL.list_folder(path)}
 
     def size(self, path: str) -> int | None:
         try:
@@ -55,8 +55,8 @@ class LocalTree:
         with Path(path).open("r+b") as copy:
             os.fsync(copy)
 
-    rename = staticmethod(storage.rename)
-    remove = staticmethod(storage.remove)
+    rename = staticmethod(LOCAL.rename)
+    remove = staticmethod(LOCAL.remove)
 
 
 class FolderStore:

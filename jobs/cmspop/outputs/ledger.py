@@ -10,9 +10,9 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from cmspop.database_urls import check_password
+from cmspop.clients.database_urls import check_password
+from cmspop.clients.extras import needs_extra
 from cmspop.errors import CmspopError, DataError
-from cmspop.extras import needs_extra
 from cmspop.outputs.model import FORMAT_VERSION, LocalFile, Place, Series, check_format
 
 _LOCK_WAIT_SECONDS = 300

@@ -7,9 +7,9 @@ from pathlib import Path, PurePath
 from urllib.parse import quote, unquote, urlsplit
 
 from cmspop.errors import CmspopError, DataError
-from cmspop.local_disk import default_folder, on_local_disk
 from cmspop.outputs.model import RUCIO
 from cmspop.settings import Settings
+from cmspop.settings.local_disk import default_folder, on_local_disk
 
 RUCIO_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")

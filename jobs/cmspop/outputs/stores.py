@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import unquote, urlsplit
 
+from cmspop.clients.extras import needs_extra
 from cmspop.errors import CmspopError
-from cmspop.extras import needs_extra
 from cmspop.outputs.folders import FolderStore, LocalTree
 from cmspop.outputs.model import RUCIO, Store
 from cmspop.settings.outputs import OutputsSettings

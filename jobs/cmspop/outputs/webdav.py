@@ -11,8 +11,8 @@ from xml.etree.ElementTree import ParseError
 import httpx
 from webdav4.client import Client, ClientError, HTTPError, ResourceAlreadyExists, ResourceConflict, ResourceNotFound
 
+from cmspop.clients.logins import login, tls_context
 from cmspop.errors import CmspopError
-from cmspop.logins import login, tls_context
 from cmspop.outputs.model import LocalFile, new_fingerprint
 from cmspop.outputs.patterns import normal_url
 from cmspop.settings.base import read_secret

@@ -14,9 +14,9 @@ import numpy as np
 import polars as pl
 from xxhash import xxh3_128_hexdigest
 
-from cmspop import stored
 from cmspop.errors import CmspopError, writing
 from cmspop.phedex.reading import DayRows, Reader
+from cmspop.storage import LOCAL, records
 
 _ROW_BYTES = 8 + 4
 
@@ -26,7 +26,7 @@ class _CachedDay(msgspec.Struct):
     checksum: str
 
 
-class _Index(stored.Stored):
+class _Index(records.Record):
     replicas_checksum: str = ""
     days: dict[date, _CachedDay] = {}
 
@@ -38,7 +38,7 @@ def _checksum(path: Path) -> str | None:
 def _load_index(path: Path) -> _Index:
     """A damaged index is an empty one. That of a newer cmspop is refused."""
     try:
-        return stored.load(str(path), _Index) or _Index()
+        return records.load(LOCAL, str(path), _Index) or _Index()
     except UnicodeDecodeError:
         return _Index()
     except CmspopError as error:
@@ -89,4 +89,4 @@ class DayCache:
             with writing(self._folder):
                 self._replicas_file.write_bytes(content.getvalue())
             self._index.replicas_checksum = xxh3_128_hexdigest(content.getvalue())
-        stored.save(str(self._index_file), self._index)
+        records.save(LOCAL, str(self._index_file), self._index)

@@ -5,15 +5,15 @@ from datetime import date
 import polars as pl
 
 from cmspop.archive.folders import Inputs
-from cmspop.day_output import publish_day, save_summary
+from cmspop.daily.pipeline import PHEDEX
+from cmspop.daily.replacing import publish_day, save_summary
+from cmspop.daily.summary import Summary
 from cmspop.errors import DataError
 from cmspop.phedex.layout import ON_TAPE
-from cmspop.pipelines import PHEDEX
 from cmspop.settings import Settings
 from cmspop.sources import replicas
 from cmspop.spark.context import Spark
 from cmspop.spark.output import in_one_task, write_csv, write_parquet
-from cmspop.summary import Summary
 
 
 def disk_table(volumes: pl.DataFrame, day: date) -> pl.DataFrame:

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
-from cmspop import progress, storage, stored
+from cmspop import progress
 from cmspop.errors import CmspopError, NotReadyError, writing
-from cmspop.locking import taking_turns
 from cmspop.phedex.parts import check_row_count, local_day, part_files
-from cmspop.publishing import SUCCESS, publish
+from cmspop.storage import LOCAL, Entry, records
+from cmspop.storage.locks import local_lock
+from cmspop.storage.publishing import SUCCESS, publish
 
 _RECEIPT = "_fetched.json"
 log = logging.getLogger(__name__)
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 _Stamps = dict[str, tuple[int, int]]
 
 
-class _Receipt(stored.Stored):
+class _Receipt(records.Record):
     """Where a copy came from, and each file's size and modification time there and here."""
 
     source: str
@@ -45,10 +46,10 @@ def fetch_days(source_dir: str, days: list[date], local_dir: Path) -> Fetched:
         )
     local_dir.mkdir(parents=True, exist_ok=True)
     fetched = Fetched()
-    with taking_turns(local_dir):
+    with local_lock(local_dir):
         for day in progress.track(days, f"Fetching from {source_dir}"):
             source, target = sources[day], local_day(local_dir, day)
-            listing, receipt = storage.list_folder(source), stored.load(f"{target}/{_RECEIPT}", _Receipt)
+            listing, receipt = LOCAL.list_folder(source), records.load(LOCAL, f"{target}/{_RECEIPT}", _Receipt)
             if not part_files(source):
                 check_row_count(source, 0)
                 fetched.missing.append(day)
@@ -67,7 +68,7 @@ def fetch_days(source_dir: str, days: list[date], local_dir: Path) -> Fetched:
     return fetched
 
 
-def _stamps(listing: list[storage.Entry]) -> _Stamps:
+def _stamps(listing: list[Entry]) -> _Stamps:
     """The files worth having: the parts, and side files such as the summary."""
     return {
         entry.name: (entry.size, entry.modified_ms)
@@ -76,17 +77,17 @@ def _stamps(listing: list[storage.Entry]) -> _Stamps:
     }
 
 
-def _receipt(source: str, listing: list[storage.Entry], copy: str) -> _Receipt:
+def _receipt(source: str, listing: list[Entry], copy: str) -> _Receipt:
     originals = _stamps(listing)
-    copies = [entry for entry in storage.list_folder(copy) if entry.name in originals or entry.name.startswith("part-")]
+    copies = [entry for entry in LOCAL.list_folder(copy) if entry.name in originals or entry.name.startswith("part-")]
     return _Receipt(source, originals, _stamps(copies))
 
 
-def _copy_day(source: str, listing: list[storage.Entry], target: Path) -> None:
-    with writing(target), publish(str(target)) as draft:
+def _copy_day(source: str, listing: list[Entry], target: Path) -> None:
+    with writing(target), publish(LOCAL, str(target)) as draft:
         for name in _stamps(listing):
-            with storage.open_file(f"{source}/{name}") as original, Path(draft, name).open("wb") as copy:
+            with LOCAL.open_file(f"{source}/{name}") as original, Path(draft, name).open("wb") as copy:
                 shutil.copyfileobj(original, copy, 1 << 20)
-        if _stamps(storage.list_folder(source)) != _stamps(listing):
+        if _stamps(LOCAL.list_folder(source)) != _stamps(listing):
             raise CmspopError(f"{source} changed while it was being copied: fetch again")
-        stored.save(f"{draft}/{_RECEIPT}", _receipt(source, listing, draft))
+        records.save(LOCAL, f"{draft}/{_RECEIPT}", _receipt(source, listing, draft))

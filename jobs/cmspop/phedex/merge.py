@@ -9,10 +9,11 @@ import numpy as np
 from isal import igzip
 from numpy.typing import NDArray
 
-from cmspop import progress, storage
+from cmspop import progress
 from cmspop.errors import NotReadyError
 from cmspop.phedex.reading import NO_GROUP
 from cmspop.phedex.summaries import Summaries, open_summaries
+from cmspop.storage import LOCAL
 
 _MERGED = """
     SELECT site, dataset, rdate, gid, min_date, max_date,
@@ -40,7 +41,7 @@ def merge_days(local_dir: Path, days: list[date], output: Path) -> Merged:
             draft = Path(scratch, "merged.csv")
             summaries.db.sql(_MERGED).to_csv(str(draft), header=True)
             table = draft.read_bytes()
-            storage.write_bytes(str(output), igzip.compress(table, mtime=0) if output.suffix == ".gz" else table)
+            LOCAL.write_bytes(str(output), igzip.compress(table, mtime=0) if output.suffix == ".gz" else table)
         return Merged(int(np.count_nonzero(totals["days"])), summaries.days, summaries.missing, summaries.parsed)
 
 

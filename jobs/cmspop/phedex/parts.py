@@ -4,13 +4,13 @@ import re
 from datetime import date
 from pathlib import Path
 
-from cmspop import storage, stored
 from cmspop.archive.folders import list_input
+from cmspop.daily.summary import SUMMARY
 from cmspop.errors import DataError, NotReadyError
-from cmspop.summary import SUMMARY
+from cmspop.storage import LOCAL, Entry, records
 
 
-class _RowCount(stored.Stored):
+class _RowCount(records.Record):
     rows: int | None = None
 
 
@@ -18,7 +18,7 @@ def local_day(local_dir: Path, day: date) -> Path:
     return local_dir / f"{day:%Y%m%d}"
 
 
-def part_files(folder: str) -> list[storage.Entry]:
+def part_files(folder: str) -> list[Entry]:
     """The parts that hold rows; none if the day is absent, empty or being written. Spark 1 gave them no extension."""
     try:
         parts = list_input(folder).files
@@ -33,6 +33,6 @@ def part_files(folder: str) -> list[storage.Entry]:
 
 def check_row_count(folder: str, found: int) -> None:
     """Only the day's summary can show that a whole part or its last lines are lost. CMSSpark's days have none."""
-    summary = stored.load(f"{folder}/{SUMMARY}", _RowCount)
+    summary = records.load(LOCAL, f"{folder}/{SUMMARY}", _RowCount)
     if summary and summary.rows not in (None, found):
         raise DataError(f"{folder} is damaged: {SUMMARY} counts {summary.rows:,} rows, but its parts hold {found:,}")

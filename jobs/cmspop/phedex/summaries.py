@@ -13,12 +13,13 @@ import duckdb
 import polars as pl
 from xxhash import xxh3_128_hexdigest
 
-from cmspop import progress, storage
+from cmspop import progress
 from cmspop.errors import CmspopError
-from cmspop.locking import taking_turns
 from cmspop.phedex.cache import DayCache
 from cmspop.phedex.parts import check_row_count, local_day, part_files
 from cmspop.phedex.reading import DayRows
+from cmspop.storage import Entry
+from cmspop.storage.locks import local_lock
 
 CACHE_FOLDER = ".cache"
 log = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ def open_summaries(local_dir: Path, days: list[date]) -> Iterator[Summaries]:
     """The days found in `local_dir/YYYYMMDD`. Only those that have changed since they were last opened are parsed."""
     with ExitStack() as stack:
         if os.access(local_dir, os.W_OK):
-            stack.enter_context(taking_turns(local_dir))
+            stack.enter_context(local_lock(local_dir))
             cache_folder = local_dir / CACHE_FOLDER
             cache_folder.mkdir(exist_ok=True)
         else:
@@ -80,7 +81,7 @@ def _connect(cache_folder: Path, replicas: pl.DataFrame) -> duckdb.DuckDBPyConne
     return db
 
 
-def _fingerprint(parts: list[storage.Entry]) -> str:
+def _fingerprint(parts: list[Entry]) -> str:
     # Unlike the modification time, the change time cannot be set back, as `cp -p` and rsync do.
     stamps = [(part.name, part.size, part.modified_ms, Path(part.path).stat().st_ctime_ns) for part in parts]
     return xxh3_128_hexdigest(repr(stamps).encode())

@@ -5,12 +5,12 @@ from datetime import date
 from pathlib import Path
 
 from cmspop.archive.folders import list_input
+from cmspop.daily.pipeline import PHEDEX
 from cmspop.days import days_ending, describe_days
 from cmspop.errors import CmspopError, NotReadyError
-from cmspop.local_disk import default_folder, on_local_disk
 from cmspop.phedex.parts import local_day
-from cmspop.pipelines import PHEDEX
 from cmspop.settings import Settings
+from cmspop.settings.local_disk import default_folder, on_local_disk
 
 YEAR_DAYS = 365
 _FETCH_FIRST = "copy the days there with `cmspop fetch-phedex`"

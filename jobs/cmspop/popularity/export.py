@@ -5,16 +5,16 @@ from datetime import date
 import polars as pl
 
 from cmspop.archive.folders import Inputs
-from cmspop.day_output import publish_day, save_summary
+from cmspop.daily.pipeline import POPULARITY
+from cmspop.daily.replacing import publish_day, save_summary
+from cmspop.daily.summary import Summary, csv_parts, read_summary
 from cmspop.days import midnight_ms
 from cmspop.errors import CmspopError
-from cmspop.pipelines import POPULARITY
 from cmspop.popularity.layout import READS
 from cmspop.popularity.site_mapping import MappedDay
 from cmspop.settings import Settings
 from cmspop.sources.values import millionths_as_text
 from cmspop.spark.output import in_one_task, write_csv, write_parquet
-from cmspop.summary import Summary, csv_parts, read_summary
 
 
 def daily_table(rows: pl.DataFrame, day: date) -> pl.DataFrame:

@@ -3,12 +3,12 @@
 from datetime import date
 
 from cmspop.archive.folders import Inputs
+from cmspop.daily.summary import Summary
 from cmspop.popularity.export import export
 from cmspop.popularity.site_mapping import map_sites
 from cmspop.popularity.streams import aggregate_stream
 from cmspop.settings import Settings
 from cmspop.spark.context import Spark
-from cmspop.summary import Summary
 
 
 def make_day(spark: Spark, settings: Settings, day: date, inputs: Inputs, force: bool) -> Summary:

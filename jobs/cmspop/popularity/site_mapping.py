@@ -8,12 +8,12 @@ from typing import Any
 import polars as pl
 
 from cmspop.archive.folders import Inputs
+from cmspop.daily.summary import Counts, account
 from cmspop.errors import DataError
 from cmspop.settings import STREAMS
 from cmspop.sources import dbs, replicas, values
 from cmspop.spark.context import Spark
 from cmspop.spark.table import Table, combine
-from cmspop.summary import Counts, account
 
 _STREAM: Any = pl.Enum(STREAMS)
 SCHEMA = pl.Schema(

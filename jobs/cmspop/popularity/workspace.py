@@ -6,9 +6,9 @@ from datetime import date
 
 import xxhash
 
-from cmspop import storage
-from cmspop.pipelines import POPULARITY
+from cmspop.daily.pipeline import POPULARITY
 from cmspop.settings import Settings
+from cmspop.storage import LOCAL
 
 KEPT_DAYS = 7
 
@@ -30,7 +30,7 @@ class Workspace:
 
     def remove(self) -> None:
         """Also what failed runs left behind and nobody came back to retry."""
-        storage.remove(self.folder)
-        for run in storage.list_folder(self._all_runs):
+        LOCAL.remove(self.folder)
+        for run in LOCAL.list_folder(self._all_runs):
             if time.time() - run.modified_ms / 1000 > KEPT_DAYS * 86400:
-                storage.remove(run.path)
+                LOCAL.remove(run.path)

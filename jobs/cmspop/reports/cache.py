@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from xxhash import xxh3_128_hexdigest
 
-from cmspop import storage
 from cmspop.errors import CmspopError
-from cmspop.local_disk import on_local_disk
 from cmspop.phedex.yearly import local_folder
 from cmspop.settings import Settings
+from cmspop.settings.local_disk import on_local_disk
+from cmspop.storage import LOCAL, Entry
 
 T = TypeVar("T")
 FORMAT_VERSION = 1
@@ -27,7 +27,7 @@ class Cache:
         )
         self.folder = home / f"v{FORMAT_VERSION}"
 
-    def get(self, slot: str, listing: list[storage.Entry], make: Callable[[], bytes], load: Callable[[Path], T]) -> T:
+    def get(self, slot: str, listing: list[Entry], make: Callable[[], bytes], load: Callable[[Path], T]) -> T:
         """A slot holds one entry. `load` raises `ValueError` on a damaged one, which is made again."""
         path = self.folder / slot / xxh3_128_hexdigest(repr(listing).encode())
         with suppress(FileNotFoundError, NotADirectoryError, ValueError):
@@ -36,7 +36,7 @@ class Cache:
         try:
             for outdated in set(path.parent.glob("[!.]*")) - {path}:
                 outdated.unlink(missing_ok=True)
-            storage.write_bytes(str(path), content)
+            LOCAL.write_bytes(str(path), content)
         except OSError as error:
             raise CmspopError(
                 f"cannot write in {self.folder}: {error.strerror}. Name another folder in `reports.cache_dir`"

@@ -7,16 +7,16 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from cmspop import storage
+from cmspop.daily.pipeline import PHEDEX
+from cmspop.daily.summary import read_summary
 from cmspop.errors import DataError, NotReadyError
 from cmspop.phedex.layout import ON_TAPE
 from cmspop.phedex.parts import part_files
-from cmspop.pipelines import PHEDEX
 from cmspop.reports.cache import Cache
 from cmspop.reports.coverage import other_instance
 from cmspop.reports.daily_reads import is_ours, read_side_table
 from cmspop.settings import Settings
-from cmspop.summary import read_summary
+from cmspop.storage import LOCAL
 
 IS_DISK = ~pl.col("site").str.contains(r"_(MSS|Buffer|Export|Tape)$")
 
@@ -41,7 +41,7 @@ def copies_on(settings: Settings, day: date) -> pl.DataFrame:
         raise NotReadyError(f"{folder} has no replica summary: run `cmspop phedex --date {day}`, or check --root")
     if cause := other_instance(folder):
         raise OtherInstanceError(f"{folder} was {cause}: run `cmspop phedex --date {day} --inst global`")
-    listing = storage.list_folder(folder)
+    listing = LOCAL.list_folder(folder)
     # By weekday, so that the cache holds a week of them at most.
     return Cache(settings).get(f"copies/{day.weekday()}", listing, lambda: _parse(settings, day), _load)
 
@@ -74,7 +74,7 @@ def _parse(settings: Settings, day: date) -> bytes:
 
 
 def _on_tape(folder: str) -> pl.Expr:
-    if not is_ours(storage.list_folder(folder)):
+    if not is_ours(LOCAL.list_folder(folder)):
         return pl.lit(None, pl.Boolean)
     return pl.col("dataset").is_in(read_side_table(folder, ON_TAPE)["dataset"].implode())
 

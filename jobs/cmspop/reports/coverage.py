@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from datetime import date
 
+from cmspop.daily.anomalies import THIN_SHARE, counted_with, usual
+from cmspop.daily.pipeline import DBS_CONDOR, POPULARITY, Pipeline
+from cmspop.daily.status import DayStatus, day_statuses
+from cmspop.daily.summary import read_summary
 from cmspop.days import days_ending, describe_days
-from cmspop.flags import THIN_SHARE, counted_with, usual
-from cmspop.pipelines import DBS_CONDOR, POPULARITY, Pipeline
 from cmspop.reports.layout import Coverage
 from cmspop.settings import STREAMS, Settings
-from cmspop.status import DayStatus, day_statuses
-from cmspop.summary import read_summary
 
 UNBROKEN_DAYS = 14
 BY_CMSSPARK = "written by CMSSpark"

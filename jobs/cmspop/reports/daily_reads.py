@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from cmspop import storage
+from cmspop.daily.pipeline import DBS_CONDOR, POPULARITY, Pipeline
+from cmspop.daily.summary import SUMMARY
 from cmspop.errors import DataError
 from cmspop.phedex.parts import check_row_count, part_files
-from cmspop.pipelines import DBS_CONDOR, POPULARITY, Pipeline
 from cmspop.popularity.layout import READS
 from cmspop.settings import STREAMS
-from cmspop.summary import SUMMARY
+from cmspop.storage import LOCAL, Entry
 
 Columns = dict[str, type[pl.DataType]]
 PER_EVENT = 1000  # KEvents have six decimals. Whole thousandths of an event add up exactly.
@@ -28,14 +28,14 @@ class Table:
     parse: Callable[[str], pl.DataFrame]
 
 
-def is_ours(listing: list[storage.Entry]) -> bool:
+def is_ours(listing: list[Entry]) -> bool:
     return any(entry.name == SUMMARY for entry in listing)
 
 
 def read_side_table(folder: str, name: str) -> pl.DataFrame:
     path = f"{folder}/{name}"
     try:
-        return pl.read_parquet(storage.read_bytes(path))
+        return pl.read_parquet(LOCAL.read_bytes(path))
     except (FileNotFoundError, pl.exceptions.PolarsError):
         raise DataError(f"{path} is missing or damaged: run that day again") from None
 
@@ -44,7 +44,7 @@ def read_parts(folder: str, columns: Columns, parse: Callable[[str, bytes], pl.D
     """A day's CSV table, unless it is cut short or impossible. `parse` takes a part's path and content."""
     tables = [pl.DataFrame(schema=columns)]
     for part in part_files(folder):
-        content = storage.read_bytes(part.path)
+        content = LOCAL.read_bytes(part.path)
         if not content.endswith(b"\n"):
             raise DataError(f"{part.path} is damaged: its last row breaks off")
         try:
@@ -72,7 +72,7 @@ def _read_csv(folder: str, columns: Columns) -> pl.DataFrame:
 
 def dataset_accesses(folder: str) -> pl.DataFrame:
     """stream, dataset, accesses, of a day of the daily table."""
-    if is_ours(storage.list_folder(folder)):
+    if is_ours(LOCAL.list_folder(folder)):
         return read_side_table(folder, READS)
     table = _read_csv(folder, {"dataset_name": pl.String, "stream": pl.String, "nacc": pl.Int64})
     # An EOS read has a row at each site that holds its block, so the busiest site is all that is certain.

@@ -6,9 +6,10 @@ from datetime import date
 import msgspec
 import polars as pl
 
+from cmspop.daily.pipeline import PHEDEX, PIPELINES
+from cmspop.daily.published import written_days
 from cmspop.days import ONE_DAY, days_ending
 from cmspop.errors import CmspopError, NotReadyError
-from cmspop.pipelines import PHEDEX, PIPELINES
 from cmspop.reports.copies import copies_on, snapshot_day
 from cmspop.reports.coverage import UNBROKEN_DAYS, find_objection, measure_coverage
 from cmspop.reports.daily_reads import PER_EVENT
@@ -16,7 +17,6 @@ from cmspop.reports.history import reads_of
 from cmspop.reports.layout import UNITS, Coverage
 from cmspop.reports.verdicts import Verdict, days_to_search, judge
 from cmspop.settings import Settings
-from cmspop.written_days import written_days
 
 LONGEST_TEXT = 1000
 

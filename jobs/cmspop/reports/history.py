@@ -18,10 +18,11 @@ import polars as pl
 from numpy.typing import NDArray
 from xxhash import xxh3_64_digest
 
-from cmspop import progress, storage
+from cmspop import progress
 from cmspop.reports.cache import Cache
 from cmspop.reports.daily_reads import TABLES, Table, is_ours
 from cmspop.settings import Settings
+from cmspop.storage import LOCAL
 
 UNREAD = -1  # Not 0: a job that failed before its first event still wanted the dataset.
 _THREADS = 3  # A day is too small to keep the cores busy, and part of its time is spent waiting for disks.
@@ -60,7 +61,7 @@ def _indexes(settings: Settings, days: Sequence[date], tables: Sequence[Table]) 
         found = []
         for table in tables:
             folder = table.pipeline.folder(settings, day, table.subfolder)
-            if listing := storage.list_folder(folder):
+            if listing := LOCAL.list_folder(folder):
                 index = cache.get(f"{table.name}/{day}", listing, partial(_make_index, table, folder), _load_index)
                 found += [(day, table, not is_ours(listing), index)] if index.size else []
         return found

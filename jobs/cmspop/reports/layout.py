@@ -13,8 +13,8 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from cmspop import storage, stored
 from cmspop.settings import STREAMS, Settings
+from cmspop.storage import LOCAL, records
 
 BINS = ("0-old", "0", *map(str, range(1, 15)), "15+")
 BYTE_UNITS = ("B", "kB", "MB", "GB", "TB", "PB")
@@ -51,7 +51,7 @@ class Window(msgspec.Struct, kw_only=True):
         return sum(self.bars.values())
 
 
-class ScrutinySummary(stored.Stored, kw_only=True):
+class ScrutinySummary(records.Record, kw_only=True):
     day: date
     windows: list[Window]
     tiers: list[str] = []  # The filters. Empty means all.
@@ -81,7 +81,7 @@ class ColdDataset(msgspec.Struct, kw_only=True):
     on_tape: bool | None  # Whether tape holds a complete copy. None: CMSSpark wrote the day, and did not say.
 
 
-class ColdSummary(stored.Stored, kw_only=True):
+class ColdSummary(records.Record, kw_only=True):
     day: date
     first_day: date
     coverage: list[Coverage]
@@ -97,7 +97,7 @@ class ColdSummary(stored.Stored, kw_only=True):
     largest: list[ColdDataset] = []  # The first 100 rows of `COLD_CSV`.
 
 
-S = TypeVar("S", bound=stored.Stored)
+S = TypeVar("S", bound=records.Record)
 
 
 @dataclass(frozen=True)
@@ -118,13 +118,13 @@ class Report(Generic[S]):
 
     def read(self, settings: Settings, day: date) -> S | None:
         """The summary of the report that ends on `day`, if there is one."""
-        return stored.load(f"{self.folder(settings, day)}/{self.summary_file}", self.shape)
+        return records.load(LOCAL, f"{self.folder(settings, day)}/{self.summary_file}", self.shape)
 
     def newest(self, settings: Settings) -> S | None:
         """The summary of the latest report, if there is any. Its files are in `folder(settings, summary.day)`."""
-        for entry in reversed(storage.list_folder(self._home(settings))):
+        for entry in reversed(LOCAL.list_folder(self._home(settings))):
             is_report = entry.is_folder and re.fullmatch(r"\d{4}-\d\d-\d\d", entry.name)
-            if is_report and (summary := stored.load(f"{entry.path}/{self.summary_file}", self.shape)):
+            if is_report and (summary := records.load(LOCAL, f"{entry.path}/{self.summary_file}", self.shape)):
                 return summary
         return None
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import date
 
 from cmspop.archive.finder import Finder
-from cmspop.pipelines import DBS_CONDOR, PHEDEX, PIPELINES, Pipeline
+from cmspop.daily.pipeline import DBS_CONDOR, PHEDEX, PIPELINES, Pipeline
+from cmspop.daily.summary import csv_parts
 from cmspop.settings import Settings
-from cmspop.summary import csv_parts
 
 
 def missing_for_scrutiny(settings: Settings, day: date) -> str:

@@ -12,16 +12,15 @@ import polars as pl
 from dateutil.relativedelta import relativedelta
 from xxhash import xxh3_64_hexdigest
 
-from cmspop import storage
+from cmspop.daily.anomalies import THIN_SHARE
+from cmspop.daily.pipeline import DBS_CONDOR, PHEDEX
 from cmspop.days import ONE_DAY, days_between
 from cmspop.errors import CmspopError, NotReadyError
-from cmspop.flags import THIN_SHARE
 from cmspop.phedex.fetch import fetch_days
 from cmspop.phedex.merge import fold_groups
 from cmspop.phedex.parts import local_day
 from cmspop.phedex.summaries import Summaries, open_summaries
 from cmspop.phedex.yearly import local_folder
-from cmspop.pipelines import DBS_CONDOR, PHEDEX
 from cmspop.reports.cache import Cache
 from cmspop.reports.copies import IS_DISK
 from cmspop.reports.coverage import BY_CMSSPARK, event_coverage, other_instance
@@ -29,6 +28,7 @@ from cmspop.reports.daily_reads import EVENTS, PER_EVENT, PILEUP, is_ours
 from cmspop.reports.history import reads_of
 from cmspop.reports.layout import BINS, ScrutinySummary, Window
 from cmspop.settings import Settings
+from cmspop.storage import LOCAL, is_local
 
 _NEIGHBOURS = 14  # On each side.
 _TIER = pl.col("dataset").str.extract(r"([^/]*)$")
@@ -74,7 +74,7 @@ def scrutinise(
 def _on_local_disk(settings: Settings, days: list[date]) -> tuple[Path, list[date]]:
     """A folder in the yearly merge's layout, and the days to look for in it."""
     source = PHEDEX.output(settings)
-    if not storage.is_local(source):
+    if not is_local(source):
         fetched = fetch_days(source, days, local_folder(settings))
         return local_folder(settings), fetched.copied + fetched.unchanged
     # Copying a year takes longer than parsing it.
@@ -133,7 +133,7 @@ def _measure(
         doubtful_replica_days=sorted(set(days) & set(summaries.days) - set(disk_days)),
         missing_job_days=sorted(set(days) - set(by_cmsspark)),
         doubtful_job_days=sorted(doubtful & set(by_cmsspark)),
-        cmsspark_replica_days=sum(not is_ours(storage.list_folder(PHEDEX.folder(settings, day))) for day in disk_days),
+        cmsspark_replica_days=sum(not is_ours(LOCAL.list_folder(PHEDEX.folder(settings, day))) for day in disk_days),
         cmsspark_job_days=sum(by_cmsspark.values()),
     )
     return _Use(window, on_disk.with_columns(read=totals["condor"], pileup_jobs=totals["pileup"]))

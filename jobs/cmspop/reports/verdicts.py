@@ -5,11 +5,11 @@ from typing import Literal
 
 import polars as pl
 
+from cmspop.daily.pipeline import DBS_CONDOR, POPULARITY
+from cmspop.daily.published import written_days
 from cmspop.days import days_between
-from cmspop.pipelines import DBS_CONDOR, POPULARITY
 from cmspop.reports.coverage import history_days
 from cmspop.settings import Settings
-from cmspop.written_days import written_days
 
 Verdict = Literal["cold", "read", "recent", "not_on_disk", "unwatched"]
 

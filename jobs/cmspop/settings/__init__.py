@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
-from cmspop import storage
 from cmspop.errors import CmspopError
 from cmspop.settings.base import Day, Section, read_json_file
 from cmspop.settings.outputs import OutputsSettings
 from cmspop.settings.reports import ReportsSettings
 from cmspop.settings.tasks import TasksSettings
+from cmspop.storage import Storage, is_local, local_path
 
 CONFIG_VARIABLE = "CMSPOP_CONFIG"
 STREAMS = ("aaa", "cmssw", "crab", "eos")
@@ -86,6 +86,10 @@ class Settings(Section, frozen=True):
             key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in self.spark_conf.items()
         }
 
+    @property
+    def storage(self) -> Storage:
+        return Storage(tuple(entry for entry in self.spark_properties.items() if entry[0].startswith("spark.hadoop.")))
+
     def streams_on(self, day: date) -> list[str]:
         """The streams that this day needs."""
         needed = [name for name in STREAMS if name in self.streams and day <= self.retired.get(name, day)]
@@ -95,28 +99,26 @@ class Settings(Section, frozen=True):
 
     def under_root(self, standard_path: str) -> str:
         root = self.root if self.root.endswith("/") else f"{self.root}/"
-        return _absolute(root + standard_path) if storage.is_local(root) else root + standard_path
+        return _absolute(root + standard_path) if is_local(root) else root + standard_path
 
     def locate(self, path: str) -> str:
         """A path from a flag or setting. Beside a Hadoop root, `/a/b` means what it means to Hadoop."""
-        if path.startswith("/") and not storage.is_local(self.root):
-            path = storage.on_default_file_system(path)
-        return _absolute(path) if storage.is_local(path) else path.rstrip("/")
+        if path.startswith("/") and not is_local(self.root):
+            path = self.storage.on_default_file_system(path)
+        return _absolute(path) if is_local(path) else path.rstrip("/")
 
     def folder(self, configured: str | None, standard_path: str) -> str:
         return self.locate(configured) if configured else self.under_root(standard_path)
 
 
 def _absolute(path: str) -> str:
-    return os.path.normpath(storage.local_path(path).expanduser().absolute())
+    return os.path.normpath(local_path(path).expanduser().absolute())
 
 
 def load_settings(path: str | None = None, **flags: Any) -> Settings:
     """The settings from `path` or `$CMSPOP_CONFIG`, with the flags that were given on top."""
     path = path or os.environ.get(CONFIG_VARIABLE)
-    settings = override(read_json_file(path, Settings, "settings") if path else Settings(), **flags)
-    storage.configure(settings.spark_properties)
-    return settings
+    return override(read_json_file(path, Settings, "settings") if path else Settings(), **flags)
 
 
 def override(settings: Settings, **flags: Any) -> Settings:

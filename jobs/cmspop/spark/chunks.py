@@ -8,8 +8,8 @@ from typing import BinaryIO
 import fastavro
 from isal import igzip, isal_zlib
 
-from cmspop import storage
 from cmspop.errors import DataError
+from cmspop.storage import LOCAL
 
 CHUNK_BYTES = 12 << 20
 LONGEST_RECORD = 64 << 20
@@ -46,7 +46,7 @@ def is_splittable(path: str) -> bool:
 
 
 def read_chunks(piece: Piece) -> Iterator[Chunk]:
-    with storage.open_file(piece.path) as file:
+    with LOCAL.open_file(piece.path) as file:
         if file.seek(0, io.SEEK_END) != piece.size:
             raise OSError(f"{piece.path} changed while it was being read")
         file.seek(0)

@@ -9,10 +9,8 @@ from typing import Any, TypeVar
 
 from pyspark import SparkContext
 
-from cmspop import storage
 from cmspop.archive.folders import Inputs
 from cmspop.errors import CmspopError, describe_error
-from cmspop.spark_installation import spark_defaults
 
 T = TypeVar("T")
 # Of input as text, of which about a tenth survives parsing. A task holds one bucket in memory.
@@ -45,15 +43,11 @@ class Spark:
             return tables[source]
 
     def file_access(self) -> Callable[[], AbstractContextManager[None]]:
-        """For a task to enter, so that it sees the files that the driver sees and reports failures as it would."""
-        known = spark_defaults() | storage.configuration()
-        properties = {key: value for key, value in known.items() if key.startswith("spark.hadoop.")}
-        return lambda: _file_access(properties)
+        return _file_access
 
 
 @contextmanager
-def _file_access(properties: dict[str, str]) -> Iterator[None]:
-    storage.configure(properties)
+def _file_access() -> Iterator[None]:
     try:
         yield
     except OSError as error:

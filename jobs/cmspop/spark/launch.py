@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cmspop.settings import Settings
-from cmspop.spark_installation import spark_defaults, spark_home
+from cmspop.spark.installation import spark_defaults, spark_home
 
 _EVERYWHERE = {
     "spark.ui.showConsoleProgress": "false",

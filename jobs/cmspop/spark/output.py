@@ -7,10 +7,10 @@ from typing import TypeVar
 import polars as pl
 import xxhash
 
-from cmspop import storage
 from cmspop.spark.context import Spark
 from cmspop.spark.scan import scan
 from cmspop.spark.table import Buckets, Table, each_bucket, in_batches
+from cmspop.storage import LOCAL, Entry
 
 T = TypeVar("T")
 
@@ -18,14 +18,14 @@ T = TypeVar("T")
 def write_csv(table: pl.DataFrame, folder: str, header: bool = True) -> tuple[int, str]:
     """Returns the number of rows and the file's digest."""
     table.write_csv(text := io.BytesIO(), include_header=header)
-    storage.write_bytes(f"{folder}/part-00000.csv", content := text.getvalue())
+    LOCAL.write_bytes(f"{folder}/part-00000.csv", content := text.getvalue())
     return table.height, xxhash.xxh3_128_hexdigest(content)
 
 
 def write_parquet(table: pl.DataFrame, path: str) -> int:
     """Returns the file's size."""
     table.write_parquet(content := io.BytesIO(), compression="lz4", statistics=False)
-    storage.write_bytes(path, content.getvalue())
+    LOCAL.write_bytes(path, content.getvalue())
     return content.tell()
 
 
@@ -42,7 +42,7 @@ def save_table(table: Table, folder: str) -> dict[str, int]:
     return dict(table.frames.mapPartitionsWithIndex(write).collect())
 
 
-def load_table(spark: Spark, files: Sequence[storage.Entry], schema: pl.Schema) -> Table:
+def load_table(spark: Spark, files: Sequence[Entry], schema: pl.Schema) -> Table:
     return scan(spark, files, lambda chunk: pl.read_parquet(chunk.content), schema)
 
 

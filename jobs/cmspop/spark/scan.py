@@ -12,10 +12,10 @@ from typing import Any
 import polars as pl
 import xxhash
 
-from cmspop import storage
 from cmspop.spark.chunks import Chunk, Piece, is_splittable, read_chunks
 from cmspop.spark.context import Spark
 from cmspop.spark.table import Table
+from cmspop.storage import Entry
 
 KEY: dict[str, Any] = {"key": pl.Int128}
 TASK_BYTES = 256 << 20
@@ -24,7 +24,7 @@ _SMALLEST_TASK_BYTES = 4 << 20
 
 def scan(
     spark: Spark,
-    files: Sequence[storage.Entry],
+    files: Sequence[Entry],
     parse: Callable[[Chunk], pl.DataFrame],
     schema: Mapping[str, Any],
 ) -> Table:
@@ -40,7 +40,7 @@ def scan(
     return Table(spark, spark.context.parallelize(tasks, max(1, len(tasks))).flatMap(read), wanted)
 
 
-def _plan_tasks(files: Sequence[storage.Entry], cores: int) -> list[list[Piece]]:
+def _plan_tasks(files: Sequence[Entry], cores: int) -> list[list[Piece]]:
     """Tasks of about equal size, in whole waves over the cores: big files are split and small ones share a task."""
     total = sum(file.size for file in files)
     count = max(1, min(math.ceil(total / TASK_BYTES / cores) * cores, total // _SMALLEST_TASK_BYTES))

@@ -17,13 +17,14 @@ from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.java_gateway import launch_gateway
 
-from cmspop import progress, storage
+from cmspop import progress
 from cmspop.archive.folders import Inputs
 from cmspop.errors import CmspopError, DataError
 from cmspop.settings import Settings
 from cmspop.spark.context import Spark
+from cmspop.spark.installation import spark_defaults
 from cmspop.spark.launch import plan_launch
-from cmspop.spark_installation import spark_defaults
+from cmspop.storage import is_local
 
 log = logging.getLogger(__name__)
 _running: list[SparkContext] = []
@@ -45,7 +46,7 @@ def spark_session(settings: Settings, name: str, days: Iterable[Inputs] = ()) ->
 def _launch(settings: Settings, name: str) -> SparkContext:
     if not os.environ.get("JAVA_HOME") and not shutil.which("java"):
         raise CmspopError("Spark needs Java 17 or later: put `java` on PATH or set JAVA_HOME")
-    site_master = None if storage.is_local(settings.root) else spark_defaults().get("spark.master")
+    site_master = None if is_local(settings.root) else spark_defaults().get("spark.master")
     master = settings.master or settings.spark_properties.get("spark.master") or site_master or "local[*]"
     verbose = log.isEnabledFor(logging.DEBUG)
     launch = plan_launch(settings, master, verbose)

@@ -7,7 +7,7 @@ from cmspop.spark.installed_pyspark import prefer_installed_pyspark
 
 if __name__ == "__main__":
     prefer_installed_pyspark()
-    for module in ("pyspark.worker", "cmspop.spark_jobs"):
+    for module in ("pyspark.worker", "cmspop.daily.running"):
         importlib.import_module(module)
     gc.freeze()  # PySpark collects garbage after every task, and need not walk these modules each time.
     importlib.import_module("pyspark.daemon").manager()

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 import jpype
 import jpype.config
 
-from cmspop.spark_installation import spark_conf_dir, spark_defaults, spark_home
+from cmspop.spark.installation import spark_conf_dir, spark_defaults, spark_home
 from cmspop.storage.entry import Entry
 
 _JVM_OPTIONS = (

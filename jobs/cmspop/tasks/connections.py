@@ -4,9 +4,9 @@ import importlib
 import re
 from typing import TYPE_CHECKING
 
+from cmspop.clients.extras import needs_extra
+from cmspop.clients.logins import login, tls_context
 from cmspop.errors import CmspopError
-from cmspop.extras import needs_extra
-from cmspop.logins import login, tls_context
 from cmspop.settings.access import Access
 from cmspop.settings.tasks import TasksSettings
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, Date, Select, create_engine, func, literal, make_url, select
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
-from cmspop.database_urls import check_password
+from cmspop.clients.database_urls import check_password
 from cmspop.days import ONE_DAY
 from cmspop.errors import CmspopError
 from cmspop.settings.base import read_secret

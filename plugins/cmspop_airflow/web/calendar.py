@@ -1,16 +1,16 @@
-"""Days by stream. A day's state is `cmspop.status`'s; this only says which stream is the cause of it."""
+"""Days by stream. A day's state is `cmspop.daily.status`'s; this only says which stream is the cause of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
 
+from cmspop.daily.pipeline import DBS_CONDOR, PHEDEX, PIPELINES, POPULARITY
+from cmspop.daily.published import written_days
+from cmspop.daily.status import DayStatus, day_statuses
 from cmspop.errors import CmspopError, describe_error
 from cmspop.monit.credentials import read_destination
-from cmspop.pipelines import DBS_CONDOR, PHEDEX, PIPELINES, POPULARITY
 from cmspop.settings import STREAMS, Settings
-from cmspop.status import DayStatus, day_statuses
-from cmspop.written_days import written_days
 
 _ROWS = {POPULARITY.name: STREAMS, PHEDEX.name: ("replicas",), DBS_CONDOR.name: ("condor",)}
 

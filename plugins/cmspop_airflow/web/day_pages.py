@@ -4,11 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
+from cmspop.daily.pipeline import PIPELINES, POPULARITY
+from cmspop.daily.summary import csv_parts
 from cmspop.days import ONE_DAY, days_ending, today
 from cmspop.errors import CmspopError, describe_error
-from cmspop.pipelines import PIPELINES, POPULARITY
 from cmspop.settings import STREAMS
-from cmspop.summary import csv_parts
 from cmspop_airflow.web import calendar, day_table, runs
 from cmspop_airflow.web.charts import Chart
 from cmspop_airflow.web.downloads import csv_download

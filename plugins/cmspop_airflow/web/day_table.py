@@ -8,10 +8,10 @@ from functools import lru_cache
 
 import polars as pl
 
-from cmspop import storage
 from cmspop.errors import DataError
 from cmspop.popularity.layout import COLUMNS
 from cmspop.reports.daily_reads import Columns, dataset_accesses, read_parts
+from cmspop.storage import Entry
 
 TOP = 10
 _SCHEMA: Columns = {name: pl.Int64 if name == "nacc" else pl.String for name in COLUMNS}
@@ -45,7 +45,7 @@ def read_table(folder: str, columns: Sequence[str] = COLUMNS) -> pl.DataFrame:
 
 
 @lru_cache(maxsize=512)  # An entry holds its file's size and time, so a day that was run again is read again.
-def tops_by_stream(parts: tuple[storage.Entry, ...], by_cmsspark: bool) -> dict[str, Tops]:
+def tops_by_stream(parts: tuple[Entry, ...], by_cmsspark: bool) -> dict[str, Tops]:
     folder = parts[0].path.rpartition("/")[0]
     table, reads = read_table(folder, ["stream", "site_name", "nacc"]), dataset_accesses(folder)
     sites = table.group_by("stream", "site_name").agg(accesses=pl.col("nacc").sum())

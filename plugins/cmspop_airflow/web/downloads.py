@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 from fastapi.responses import StreamingResponse
 
-from cmspop.spreadsheets import without_formulas
+from cmspop.reports.spreadsheets import without_formulas
 from cmspop_airflow.web.rendering import attachment
 
 _ROWS_AT_ONCE = 5000  # Airflow compresses each piece in the loop that also answers its tasks.

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import polars as pl
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
-from cmspop import storage
 from cmspop.days import today
 from cmspop.reports import layout
 from cmspop.reports.explain import UnknownDatasetError, explain, search_datasets
+from cmspop.storage import LOCAL
 from cmspop_airflow.web.charts import reads_chart
 from cmspop_airflow.web.day_table import naming_damage
 from cmspop_airflow.web.downloads import csv_download
@@ -39,7 +39,7 @@ def report_file(settings: CurrentSettings, kind: str, day: TypedDay, name: str) 
         raise HTTPException(404, f"{kind}/{name} is not a file of a report")
     path = f"{_REPORTS[kind].folder(settings, day)}/{name}"
     try:
-        content = storage.read_bytes(path)
+        content = LOCAL.read_bytes(path)
     except FileNotFoundError:
         raise HTTPException(404, f"{path} does not exist") from None
     if name.endswith(".csv"):

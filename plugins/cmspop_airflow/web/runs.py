@@ -12,9 +12,9 @@ from airflow.models import DagModel, DagRun
 from airflow.utils.session import create_session
 from sqlalchemy import or_, select
 
+from cmspop.daily.pipeline import PIPELINES
 from cmspop.days import ONE_DAY, midnight, parse_day
 from cmspop.errors import CmspopError
-from cmspop.pipelines import PIPELINES
 
 
 class Run(NamedTuple):

@@ -2,9 +2,9 @@
 
 from contextlib import AbstractContextManager
 
-from cmspop import storage
 from cmspop.errors import CmspopError
 from cmspop.settings.tasks import TasksSettings
+from cmspop.storage import LOCAL, Entry, Storage, is_local, local_path, publishing, records
 from cmspop.tasks.catalogue.interface import Catalogue, Mode
 from cmspop.tasks.connections import require_extra, without_login
 
@@ -18,10 +18,10 @@ def open_catalogue(settings: TasksSettings, mode: Mode) -> AbstractContextManage
         from cmspop.tasks.catalogue.opensearch import open_indices
 
         return open_indices(target, settings, mode)
-    if target.lower().endswith(".jsonl") and storage.is_local(target):
+    if target.lower().endswith(".jsonl") and is_local(target):
         from cmspop.tasks.catalogue.jsonl import open_file
 
-        return open_file(storage.local_path(target).expanduser(), mode)
+        return open_file(local_path(target).expanduser(), mode)
     raise CmspopError(
         f"{without_login(target)} is neither an OpenSearch address, such as https://HOST:9200, nor a local .jsonl file"
     )

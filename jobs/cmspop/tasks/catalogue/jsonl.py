@@ -17,7 +17,7 @@ from pathlib import Path
 import msgspec
 
 from cmspop.errors import CmspopError, writing
-from cmspop.locking import taking_turns
+from cmspop.storage.locks import local_lock
 from cmspop.tasks.catalogue.interface import (
     CAMPAIGN_FIELDS,
     SEARCHED_IN_PART,
@@ -40,7 +40,7 @@ def open_file(path: Path, mode: Mode) -> Iterator["LinesFile"]:
     with ExitStack() as stack:
         if mode != "read":
             path.parent.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(taking_turns(path))
+            stack.enter_context(local_lock(path))
         try:
             catalogue = LinesFile(stack.enter_context(closing(sqlite3.connect(""))))
             if path.exists():

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from http import HTTPStatus
 
-from cmspop.logins import login, tls_context
+from cmspop.clients.logins import login, tls_context
 from cmspop.settings.tasks import TasksSettings
 from cmspop.tasks.connections import require_extra
 from cmspop.tasks.documents import Fields, is_task

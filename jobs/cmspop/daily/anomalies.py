@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from cmspop.summary import Counts, Summary
+from cmspop.daily.summary import Counts, Summary
 
 RECENT_DAYS = 28
 FEWEST_RECENT_DAYS = 3

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from cmspop.pipelines import Pipeline
+from cmspop.daily.pipeline import Pipeline
 from cmspop.settings import Settings
 
 

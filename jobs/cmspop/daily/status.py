@@ -8,15 +8,15 @@ import msgspec
 
 from cmspop.archive.finder import Finder
 from cmspop.archive.folders import Input, list_input
+from cmspop.daily.anomalies import RECENT_DAYS, Flag, find_flags
+from cmspop.daily.failures import standing_failure
+from cmspop.daily.pipeline import POPULARITY, Pipeline, is_stream
+from cmspop.daily.summary import Counts, Summary, csv_parts, read_summary
 from cmspop.days import ONE_DAY, days_between
 from cmspop.errors import CmspopError, NotReadyError
-from cmspop.failures import standing_failure
-from cmspop.flags import RECENT_DAYS, Flag, find_flags
 from cmspop.monit.credentials import read_destination
 from cmspop.monit.ledger import read_ledger, sending_state
-from cmspop.pipelines import POPULARITY, Pipeline, is_stream
 from cmspop.settings import Settings
-from cmspop.summary import Counts, Summary, csv_parts, read_summary
 
 State = Literal["waiting", "ready", "failed", "done", "unsent", "changed", "stale"]
 

@@ -6,9 +6,9 @@ from datetime import UTC, date, datetime
 
 import msgspec
 
-from cmspop import storage, stored
 from cmspop.archive.folders import Inputs
 from cmspop.errors import DataError
+from cmspop.storage import LOCAL, Entry, records
 
 SUMMARY = "_summary.json"
 UNREADABLE_SHARE = 0.01
@@ -26,7 +26,7 @@ class Counts(msgspec.Struct):
     counted_with: dict[str, int] = {}  # For each field that a record may lack, the counted ones that have it.
 
 
-class Summary(stored.Stored, kw_only=True):
+class Summary(records.Record, kw_only=True):
     day: date
     inst: str
     streams: dict[str, Counts]
@@ -39,11 +39,11 @@ class Summary(stored.Stored, kw_only=True):
 
 
 def read_summary(folder: str) -> Summary | None:
-    return stored.load(f"{folder}/{SUMMARY}", Summary)
+    return records.load(LOCAL, f"{folder}/{SUMMARY}", Summary)
 
 
-def csv_parts(folder: str) -> list[storage.Entry]:
-    return [entry for entry in storage.list_folder(folder) if entry.name.startswith("part-")]
+def csv_parts(folder: str) -> list[Entry]:
+    return [entry for entry in LOCAL.list_folder(folder) if entry.name.startswith("part-")]
 
 
 def account(

@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from cmspop import storage, stored
 from cmspop.archive.folders import Inputs
 from cmspop.errors import DataError
-from cmspop.publishing import beside
+from cmspop.storage import LOCAL, records
+from cmspop.storage.publishing import hidden_sibling
 
 
-class Failure(stored.Stored):
+class Failure(records.Record):
     message: str
     inputs: Inputs
 
 
 def _path(folder: str) -> str:
-    return beside(folder, "failed.json")
+    return hidden_sibling(folder, "failed.json")
 
 
 @contextmanager
@@ -23,15 +23,15 @@ def noting_failure(folder: str, inputs: Inputs) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        stored.save(_path(folder), Failure(str(error), inputs))
+        records.save(LOCAL, _path(folder), Failure(str(error), inputs))
         raise
 
 
 def standing_failure(folder: str, inputs: Inputs) -> str | None:
     """Why the day failed, as long as the inputs that it failed on are still the ones it would read."""
-    failure = stored.load(_path(folder), Failure)
+    failure = records.load(LOCAL, _path(folder), Failure)
     return failure.message if failure and failure.inputs.items() <= inputs.items() else None
 
 
 def forget_failure(folder: str) -> None:
-    storage.remove(_path(folder))
+    LOCAL.remove(_path(folder))

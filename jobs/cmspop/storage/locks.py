@@ -9,7 +9,7 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def taking_turns(path: Path) -> Iterator[None]:
+def local_lock(path: Path) -> Iterator[None]:
     """Hold a folder, or a file that need not exist yet, against other runs."""
     from filelock import FileLock, Timeout  # It imports asyncio, which would slow every command's start.
 

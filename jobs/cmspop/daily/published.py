@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from datetime import date
 
 from cmspop.archive.folders import day_folders_in
-from cmspop.pipelines import Pipeline
+from cmspop.daily.pipeline import Pipeline
+from cmspop.daily.summary import csv_parts
 from cmspop.settings import Settings
-from cmspop.summary import csv_parts
 
 
 def written_days(settings: Settings, pipeline: Pipeline) -> Iterator[date]:

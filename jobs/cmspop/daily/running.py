@@ -7,16 +7,16 @@ from datetime import date
 from cmspop import progress
 from cmspop.archive.folders import Inputs
 from cmspop.condor import job as condor_job
+from cmspop.daily.failures import forget_failure, noting_failure
+from cmspop.daily.pipeline import DBS_CONDOR, PHEDEX, POPULARITY, Pipeline
+from cmspop.daily.summary import Summary
 from cmspop.days import describe_days
 from cmspop.errors import CmspopError, describe_error
-from cmspop.failures import forget_failure, noting_failure
 from cmspop.phedex import daily as phedex_job
-from cmspop.pipelines import DBS_CONDOR, PHEDEX, POPULARITY, Pipeline
 from cmspop.popularity import job as popularity_job
 from cmspop.settings import Settings
 from cmspop.spark.context import DAYS_AT_ONCE
 from cmspop.spark.session import spark_errors, spark_session
-from cmspop.summary import Summary
 
 _JOBS = {POPULARITY: popularity_job.make_day, PHEDEX: phedex_job.make_day, DBS_CONDOR: condor_job.make_day}
 

@@ -2,18 +2,18 @@
 
 from pathlib import Path
 
-from cmspop import storage
 from cmspop.errors import CmspopError
 from cmspop.settings import Settings
+from cmspop.storage import is_local, local_path
 
 
 def on_local_disk(path: str, named_by: str) -> Path:
-    if not storage.is_local(path):
+    if not is_local(path):
         raise CmspopError(f"{named_by} must be on local disk, not {path}")
-    return storage.local_path(path).expanduser().absolute()
+    return local_path(path).expanduser().absolute()
 
 
 def default_folder(settings: Settings, name: str) -> Path:
-    if storage.is_local(settings.root):
+    if is_local(settings.root):
         return Path(settings.under_root(f"cms/{name}"))
     return Path.home() / ".local/share/cmspop" / name

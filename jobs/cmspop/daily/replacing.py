@@ -3,12 +3,12 @@
 from contextlib import AbstractContextManager
 from datetime import date
 
-from cmspop import stored
+from cmspop.daily.pipeline import POPULARITY, Pipeline
+from cmspop.daily.summary import SUMMARY, Summary, csv_parts, read_summary
 from cmspop.errors import CmspopError
-from cmspop.pipelines import POPULARITY, Pipeline
-from cmspop.publishing import publish
 from cmspop.settings import STREAMS, Settings
-from cmspop.summary import SUMMARY, Summary, csv_parts, read_summary
+from cmspop.storage import LOCAL, records
+from cmspop.storage.publishing import publish
 
 _ADVICE = "use `--force` (the DAG's `force`) to replace it"
 
@@ -40,10 +40,10 @@ def publish_day(
         if not force:
             check_replaceable(settings, pipeline, day)
 
-    return publish(pipeline.folder(settings, day, table), check)
+    return publish(LOCAL, pipeline.folder(settings, day, table), check)
 
 
 def save_summary(draft: str, summary: Summary) -> None:
     if not csv_parts(draft):
         raise CmspopError(f"what Spark wrote to {draft} is not there: on a cluster, the output must be a shared path")
-    stored.save(f"{draft}/{SUMMARY}", summary)
+    records.save(LOCAL, f"{draft}/{SUMMARY}", summary)

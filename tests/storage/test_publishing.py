@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from cmspop import publishing, storage
 from cmspop.errors import CmspopError
+from cmspop.storage import LOCAL, publishing
 from tests.support.archives import contents, hdfs_settings
 
 
@@ -20,9 +20,9 @@ def month(request, tmp_path):
 
 
 def write(folder, version):
-    with publishing.publish(folder) as draft:
+    with publishing.publish(LOCAL, folder) as draft:
         for name in ("a", "b", f"only-{version}"):
-            storage.write_bytes(f"{draft}/{name}", version.encode())
+            LOCAL.write_bytes(f"{draft}/{name}", version.encode())
 
 
 def whole(version):
@@ -43,9 +43,9 @@ def test_a_failure_or_a_refusal_keeps_the_old_output(month, tmp_path):
         raise CmspopError("no")
 
     write(f"{month}/01", "old")
-    with pytest.raises(CmspopError), publishing.publish(f"{month}/01"):
+    with pytest.raises(CmspopError), publishing.publish(LOCAL, f"{month}/01"):
         refuse()
-    with pytest.raises(CmspopError), publishing.publish(f"{month}/01", refuse):
+    with pytest.raises(CmspopError), publishing.publish(LOCAL, f"{month}/01", refuse):
         pass
     assert contents(tmp_path / "01") == whole("old")
     assert [path.name for path in tmp_path.iterdir()] == ["01"]
@@ -53,7 +53,7 @@ def test_a_failure_or_a_refusal_keeps_the_old_output(month, tmp_path):
 
 def test_a_rival_that_gets_in_between_the_renames_is_replaced_whole(month, tmp_path, monkeypatch):
     write(f"{month}/01", "old")
-    rename = storage.rename
+    rename = LOCAL.rename
 
     def rename_then_rival(source, target):
         rename(source, target)
@@ -99,7 +99,7 @@ def test_a_kill_before_any_operation_leaves_one_whole_version(tmp_path):
         write(str(folder), "old")
         (process := in_process(_write_and_die, str(folder), operations)).join()
         survivors.append("set aside" if not folder.exists() else (folder / "a").read_text())
-        publishing.recover(str(folder))
+        publishing.recover(LOCAL, str(folder))
         assert contents(folder) in (whole("old"), whole("new"))
         write(str(folder), "next")
         assert [path.name for path in folder.parent.iterdir()] == ["01"]

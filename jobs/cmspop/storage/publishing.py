@@ -14,27 +14,27 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from cmspop import storage
 from cmspop.errors import CmspopError
+from cmspop.storage.files import Storage
 
 SUCCESS = "_SUCCESS"
 ABANDONED_AFTER_SECONDS = 2 * 24 * 3600
 _CLAIM = "_claim"
 
 
-def beside(folder: str, suffix: str) -> str:
+def hidden_sibling(folder: str, suffix: str) -> str:
     """A hidden name next to `folder`, which Hadoop and Spark readers pass over."""
     parent, _, name = folder.rpartition("/")
     return f"{parent}/.{name}.{suffix}"
 
 
 @contextmanager
-def publish(folder: str, check: Callable[[], None] = lambda: None) -> Iterator[str]:
+def publish(storage: Storage, folder: str, check: Callable[[], None] = lambda: None) -> Iterator[str]:
     """Yield a folder to write in, and make it `folder` when the block succeeds.
 
     `check` runs just before the swap, and may refuse to replace what is there by then.
     """
-    recover(folder)
+    recover(storage, folder)
     draft = _own_name(folder, "new")
     try:
         storage.write_bytes(f"{draft}/{_CLAIM}", b"")
@@ -44,28 +44,28 @@ def publish(folder: str, check: Callable[[], None] = lambda: None) -> Iterator[s
         except FileNotFoundError:
             raise CmspopError(f"{draft} was removed while it was being written; {folder} is unchanged") from None
         check()
-        _swap(draft, folder)
+        _swap(storage, draft, folder)
     finally:
         storage.remove(draft)
 
 
-def recover(folder: str) -> None:
+def recover(storage: Storage, folder: str) -> None:
     """Put back an output that a killed run had moved aside, and remove what dead runs were writing."""
-    if set_aside := _leftovers(folder, "old"):
+    if set_aside := _leftovers(storage, folder, "old"):
         with suppress(FileExistsError, FileNotFoundError):
             storage.rename(set_aside[-1], folder)
-    for draft in _leftovers(folder, "new"):
+    for draft in _leftovers(storage, folder, "new"):
         if _is_abandoned(draft):
             storage.remove(f"{draft}/{_CLAIM}")  # First, so that a writer wrongly taken for dead cannot publish.
             storage.remove(draft)
 
 
-def _swap(draft: str, folder: str) -> None:
+def _swap(storage: Storage, draft: str, folder: str) -> None:
     while True:
         with suppress(FileNotFoundError):
             storage.rename(folder, _own_name(folder, "old"))
         # Listed before our folder is in place: one set aside after that is a later run's only copy.
-        superseded = _leftovers(folder, "old")
+        superseded = _leftovers(storage, folder, "old")
         try:
             storage.rename(draft, folder)
         except FileExistsError:
@@ -83,12 +83,12 @@ def _host() -> str:
 
 
 def _own_name(folder: str, kind: str) -> str:
-    return beside(folder, f"{kind}-{time.time_ns()}-{_host()}-{os.getpid()}")
+    return hidden_sibling(folder, f"{kind}-{time.time_ns()}-{_host()}-{os.getpid()}")
 
 
-def _leftovers(folder: str, kind: str) -> list[str]:
+def _leftovers(storage: Storage, folder: str, kind: str) -> list[str]:
     """Oldest first."""
-    pattern = re.escape(beside(folder, kind)) + r"-\d+-\w+-\d+"
+    pattern = re.escape(hidden_sibling(folder, kind)) + r"-\d+-\w+-\d+"
     siblings = storage.list_folder(folder.rpartition("/")[0])
     return [entry.path for entry in siblings if re.fullmatch(pattern, entry.path)]
 

@@ -1,0 +1,1 @@
+"""What all clients of outside services share."""

@@ -1,0 +1,1 @@
+"""Published days as tables."""

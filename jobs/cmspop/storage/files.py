@@ -1,0 +1,81 @@
+"""Files by path: a Hadoop URI such as `hdfs:///cms`, or a local path. Failures are `OSError`s that name the path."""
+
+import re
+import uuid
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, BinaryIO
+
+from cmspop.storage.entry import Entry
+from cmspop.storage.local import LocalFiles, local_path
+
+if TYPE_CHECKING:
+    from cmspop.storage.hadoop import HadoopFiles
+
+
+def is_local(path: str) -> bool:
+    return path.startswith("file:") or not re.match(r"[a-zA-Z][\w+.-]*:/", path)
+
+
+@dataclass(frozen=True)
+class Storage:
+    """It holds only configuration, so a Spark task that is given one sees the files that the driver sees."""
+
+    hadoop_properties: tuple[tuple[str, str], ...] = ()  # The `spark.hadoop.*` entries of the settings.
+
+    def on_default_file_system(self, path: str) -> str:
+        """What Hadoop takes an absolute path with no scheme to mean."""
+        system = _hadoop_files(self).default_file_system()
+        return path if is_local(system) else system.rstrip("/") + path
+
+    def list_folder(self, path: str) -> list[Entry]:
+        """The folder's entries by name; none if it does not exist. An unreachable file system is an error."""
+        try:
+            return sorted(self._files(path).list_folder(path), key=lambda entry: entry.path)
+        except FileNotFoundError:
+            return []
+
+    def is_folder(self, path: str) -> bool:
+        return not is_local(path) or local_path(path).is_dir()
+
+    def is_open(self, file: Entry) -> bool:
+        """Whether a writer still has the file open. Only HDFS can tell."""
+        return False
+
+    def open_file(self, path: str) -> BinaryIO:
+        return self._files(path).open(path)
+
+    def read_bytes(self, path: str) -> bytes:
+        with self.open_file(path) as file:
+            return file.read()
+
+    def write_bytes(self, path: str, content: bytes) -> None:
+        """Create or replace a file, with its folders. Readers see the old content or the new, never a part."""
+        draft = f"{path.rpartition('/')[0] or '.'}/.{uuid.uuid4().hex}.tmp"
+        try:
+            self._files(path).write(draft, content)
+            self._files(path).rename(draft, path, overwrite=True)
+        except OSError as error:
+            self.remove(draft)
+            raise OSError(error.errno, error.strerror, path) from None
+
+    def rename(self, source: str, target: str) -> None:
+        """Raises `FileExistsError` if the target exists."""
+        self._files(source).rename(source, target, overwrite=False)
+
+    def remove(self, path: str) -> None:
+        """Remove a file or a whole folder, if it exists."""
+        self._files(path).remove(path)
+
+    def _files(self, path: str) -> "LocalFiles | HadoopFiles":
+        return LocalFiles() if is_local(path) else _hadoop_files(self)
+
+
+LOCAL = Storage()  # For paths that are known to be on this machine's disk.
+
+
+@cache
+def _hadoop_files(storage: Storage) -> "HadoopFiles":
+    from cmspop.storage.hadoop import HadoopFiles
+
+    return HadoopFiles(dict(storage.hadoop_properties))
