@@ -1,7 +1,10 @@
 """What holds for numbered folders, on a local disk and on a WebDAV server alike."""
 
+import hashlib
 import itertools
+import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +14,7 @@ from cmspop import outputs
 from cmspop.errors import CmspopError
 from cmspop.outputs.folders import LocalTree
 from cmspop.outputs.ledger import Ledger
+from cmspop.outputs.model import LocalFile
 from cmspop.outputs.webdav import WebDavTree
 from cmspop.settings import Settings
 from tests.outputs.support import assert_stored_once, folders_in, make_files, numbered, settings_in
@@ -232,6 +236,40 @@ def test_a_second_ledger_cannot_overfill_and_listing_needs_none(site):
         site.put(site.job(["c", "d"]), max_files=3, ledger=other)
     shutil.rmtree(site.scratch / "cms")
     assert site.listing(destinations=[site.url]) == {"1/1/1/1": (2, False)}
+
+
+def test_three_equal_puts_at_once_all_succeed(site):
+    job = site.job(numbered(8))
+    with ThreadPoolExecutor(3) as pool:
+        for stage in range(5):
+            for put in [pool.submit(site.put, job, stage=stage) for _ in range(3)]:
+                assert len(put.result()) == 8
+            assert_stored_once(site.files / f"1/{stage}", numbered(8))
+
+
+def test_a_stored_file_that_a_rival_replaces_while_it_is_compared_is_still_equal(tmp_path, monkeypatch):
+    ours = LocalFile.read(make_files(tmp_path / "job", ["a"]) / "a")
+    stored = make_files(tmp_path / "stored", ["a"]) / "a"
+
+    def replaced_meanwhile(*arguments):
+        os.utime(stored, (1, 1))
+        return hashlib.file_digest(*arguments)
+
+    monkeypatch.setattr("cmspop.outputs.model.file_digest", replaced_meanwhile)
+    assert LocalTree().has_content(str(stored), ours)
+
+
+def test_a_series_that_was_moved_keeps_its_limit_and_half_a_copy_is_refused(site):
+    site.put(site.job(numbered(4)), max_files=3)
+    site.files, site.url = site.files.rename(site.files.with_name("my out2")), f"{site.url}2"
+    (last := site.files / "1/1/1/2/out_00003.root").rename(aside := site.scratch / "aside")
+    job = site.job(numbered(3, start=4))
+    with pytest.raises(CmspopError, match="complete the copy"):
+        site.put(job, max_files=3)
+    aside.rename(last)
+    site.put(job, max_files=3)
+    outputs.finish(site.settings, workflow=1)
+    assert site.listing() == {"1/1/1/1": (3, True), "1/1/1/2": (3, True), "1/1/1/3": (1, True)}
 
 
 def test_a_newer_layout_is_refused(site):

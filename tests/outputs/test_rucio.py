@@ -1,5 +1,6 @@
 """Against a real Rucio server, with a storage element on the local disk, and a stand-in for MetaCat."""
 
+import base64
 import hashlib
 import json
 import uuid
@@ -7,6 +8,8 @@ import zlib
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import pytest
 from rucio.client import Client
@@ -15,7 +18,7 @@ from rucio.common.config import clean_cached_config
 from cmspop import outputs
 from cmspop.errors import CmspopError
 from cmspop.outputs.exports import deposit_day
-from cmspop.outputs.rse import RseFiles
+from cmspop.outputs.rse import ProtocolFiles, open_rse
 from tests.outputs.support import (
     assert_stored_once,
     configure,
@@ -25,6 +28,7 @@ from tests.outputs.support import (
     put_with_kills,
     settings_in,
 )
+from tests.servers import webdav
 from tests.servers.metacat import make_token, metacat
 from tests.servers.rucio import ACCOUNT, PASSWORD, rucio
 from tests.support.commands import cmspop, refusal
@@ -158,8 +162,8 @@ def test_a_second_ledger_is_refused(grid):
     [
         (Client, "add_dataset"),
         (Client, "add_replicas"),
-        (RseFiles, "upload"),
-        (RseFiles, "rename"),
+        (ProtocolFiles, "upload"),
+        (ProtocolFiles, "rename"),
         (Client, "update_replicas_states"),
         (Client, "attach_dids_to_dids"),
     ],
@@ -211,6 +215,51 @@ def test_mistaken_settings_are_named(grid):
     assert "scope nosuch" in refusal(*grid.command(scope="nosuch"))
     assert "RSE Expression" in refusal(*grid.command(rule={"rse_expression": "tier=9"}))
     assert grid.contents() == {}
+
+
+def add_webdav_rse(grid, server, door):
+    (door.files / "rucio").mkdir()
+    grid.rse += "_DAV"
+    server.add_storage(grid.rse, "https", "127.0.0.1", urlsplit(door.url).port, "/rucio/", "webdav")
+
+
+def test_a_webdav_rse_takes_a_grid_proxy_and_must_be_trusted(grid, server, monkeypatch):
+    with webdav.webdav(grid.scratch / "dav", by_certificate=True) as door:
+        add_webdav_rse(grid, server, door)
+        monkeypatch.setenv("X509_USER_PROXY", str(door.client_certificate))
+        assert "CERTIFICATE_VERIFY_FAILED" in refusal(*grid.command())
+        assert grid.contents() == {}
+        monkeypatch.setenv("X509_CERT_DIR", door.login["ca"])
+        for is_new in (True, False):
+            assert [file.is_new for file in grid.put(["a", "b"])] == [is_new] * 2
+        assert [file.is_new for file in grid.put(["a"], workflow=2)] == [True]
+    assert_stored_once(door.files, ["a", "b"])
+    (replica,) = grid.client.list_replicas([{"scope": grid.scope, "name": "a"}])
+    assert (door.files / urlsplit(replica["rses"][grid.rse][0]).path.lstrip("/")).read_bytes() == content_of("a")
+
+
+def test_a_token_reaches_only_a_webdav_rse_that_is_verified(grid, server):
+    received = []
+
+    def taking_tokens(application):
+        def answer(environ, start_response):
+            received.append(environ["HTTP_AUTHORIZATION"])
+            login = base64.b64encode(f"{webdav.USERNAME}:{webdav.PASSWORD}".encode()).decode()
+            return application(environ | {"HTTP_AUTHORIZATION": f"Basic {login}"}, start_response)
+
+        return answer
+
+    with_jwt = SimpleNamespace(get_rse=grid.client.get_rse, auth_token="a.json.token")  # The test server issues none.
+    with webdav.webdav(grid.scratch / "dav", taking_tokens) as door:
+        add_webdav_rse(grid, server, door)
+        untrusting, trusting = (grid.settings(ca=ca).outputs.rucio for ca in (None, door.login["ca"]))
+        with pytest.raises(OSError, match="CERTIFICATE_VERIFY_FAILED"), open_rse(with_jwt, untrusting):
+            pass
+        assert received == []
+        with open_rse(with_jwt, trusting) as rse:
+            rse.files.upload(make_files(grid.scratch / "job", ["a"]) / "a", rse.path_of(grid.scope, "a"))
+    assert set(received) == {"Bearer a.json.token"}
+    assert_stored_once(door.files, ["a"])
 
 
 def test_a_daily_export_goes_to_rucio(grid):

@@ -52,6 +52,25 @@ def test_an_unknown_certificate_is_not_trusted(tmp_path):
         assert "CERTIFICATE_VERIFY_FAILED" in refused(tmp_path, server.url, {server.url: server.login | {"ca": None}})
 
 
+def test_an_empty_ca_cert_does_not_make_rucio_trust_any_server(tmp_path):
+    received = []
+
+    def noting(application):
+        return lambda environ, start_response: received.append(environ) or application(environ, start_response)
+
+    with webdav(tmp_path / "dav", noting) as server:  # Any TLS server will do for one that poses as Rucio.
+        (tmp_path / "rucio.cfg").write_text(
+            f"[client]\nrucio_host = {server.url}\nauth_host = {server.url}\nauth_type = userpass\naccount = a\n"
+            f"username = me\npassword = hunter2\nca_cert =\nauth_token_file_path = {tmp_path}/token\n"
+        )
+        config = configure(tmp_path, rucio={"scope": "test", "rse": "DISK"})
+        said = refusal(
+            "outputs", "list", "--workflow=1", "--config", config, env={"RUCIO_CONFIG": f"{tmp_path}/rucio.cfg"}
+        )
+    assert f"cannot reach Rucio at {server.url}" in said
+    assert received == []
+
+
 def test_a_web_page_is_not_taken_for_storage(tmp_path):
     def page(environ, start_response):
         start_response("200 OK", [("Content-Type", "text/html")])

@@ -16,21 +16,23 @@ class Handler(BaseHTTPRequestHandler):
         ami = self.server
         form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
         ami.commands.append(command := form["Command"][0])
-        ami.last_headers = self.headers
+        ami.last_path, ami.last_headers = self.path, self.headers
         ami.awake.wait()
-        name = re.fullmatch(r"GetPhysicsParamsForDataset --logicalDatasetName=(\S+) -scope=\S+", command)[1]
+        name = re.fullmatch(r"GetPhysicsParamsForDataset --logicalDatasetName=(\S+) -scope=\S+( -AMI.*)?", command)[1]
         rows = [
             {"field": [{"@name": "paramName", "$": key}, {"@name": "paramValue", "$": value}]}
             for key, value in ami.parameters.get(name, {}).items()
         ]
-        message = {"Result": [{"rowset": [{"row": rows}] if rows else []}]}
+        result = {"rowset": [{"row": rows}]} if rows else {}
+        message = {"Result": [result]} if ami.is_old else result
         if name in ami.refused or form["Converter"] != ["AMIXmlToJson.xsl"]:
-            message = {"error": [{"$": "internal error"}]}
-        body = json.dumps({"AMIMessage": [message]}).encode()
+            message = {"error": [{"$": f"cannot run {command}"}]}
+        body = json.dumps({"AMIMessage": [message] if ami.is_old else message}).encode()
         with suppress(OSError):  # The client may have timed out.
             self.send_response(ami.status)
             self.send_header("Content-Length", str(len(body)))
-            self.send_header("Set-Cookie", "JSESSIONID=1; Path=/AMI")
+            if "Cookie" not in self.headers:  # As a servlet does, only for a new session.
+                self.send_header("Set-Cookie", "JSESSIONID=1; Path=/AMI")
             self.end_headers()
             self.wfile.write(body)
 
@@ -46,6 +48,7 @@ def ami_stand_in(parameters, tls=None):
             ami.socket = tls.wrap_socket(ami.socket, server_side=True)
         ami.url = f"{'https' if tls else 'http'}://127.0.0.1:{ami.server_port}/AMI/FrontEnd"
         ami.parameters, ami.commands, ami.refused, ami.status, ami.awake = parameters, [], set(), 200, threading.Event()
+        ami.is_old = False  # Whether replies have the shape that DKB reads, and not that of AMICore.
         ami.awake.set()
         threading.Thread(target=ami.serve_forever, args=[0.01], daemon=True).start()
         try:

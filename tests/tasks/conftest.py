@@ -1,6 +1,3 @@
-import os
-from unittest import mock
-
 import pytest
 from opensearchpy import OpenSearch
 
@@ -11,13 +8,6 @@ from tests.tasks import targets, world
 from tests.tasks.ami_stand_in import ami_stand_in
 from tests.tasks.job_archive import fill_archive
 from tests.tasks.production_db import ProductionDb
-
-
-@pytest.fixture(autouse=True)
-def _own_environment():
-    """The product names Rucio's configuration in the environment."""
-    with mock.patch.dict(os.environ):
-        yield
 
 
 @pytest.fixture(scope="session")

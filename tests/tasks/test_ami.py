@@ -1,3 +1,5 @@
+import json
+import logging
 import ssl
 from datetime import date
 
@@ -6,6 +8,7 @@ import trustme
 from msgspec.structs import replace
 
 from cmspop.errors import CmspopError
+from cmspop.settings import load_settings
 from cmspop.settings.access import Access
 from cmspop.settings.tasks import TasksSettings
 from cmspop.tasks.updating import repair, sync
@@ -39,13 +42,36 @@ def test_each_simulated_container_is_asked_about_once(settings, db, ami):
     assert waiting(settings) == set()
 
 
-def test_the_login_and_the_session_are_sent(settings, ami, tmp_path):
-    (tmp_path / "password").write_text("pass\r\n")
+def test_the_password_goes_in_the_command_and_in_no_address_or_log(settings, ami, tmp_path, caplog):
+    caplog.set_level(logging.DEBUG)
+    (tmp_path / "password").write_text('hunter2 "x"\\\r\n')
+    ami.refused.add(f"{world.STEM}.simul.HITS.e6337_s3681")
     sync(replace(settings, connections=1, ami_access=Access("me", str(tmp_path / "password"))), DAYS)
-    assert (ami.last_headers["Authorization"], ami.last_headers["Cookie"]) == ("Basic bWU6cGFzcw==", "JSESSIONID=1")
+    assert [command.split(" ", 3)[3] for command in ami.commands] == [r'-AMIUser="me" -AMIPass="hunter2 \"x\"\\"'] * 2
+    assert (ami.last_path, ami.last_headers["Cookie"]) == ("/AMI/FrontEnd", "JSESSIONID=1")
+    assert '-AMIPass="***"' in caplog.text
+    assert "hunter2" not in caplog.text
 
 
-def test_values_that_say_nothing_are_left_out(settings):
+@pytest.mark.parametrize("address", ["https://me:hunter2@127.0.0.1:1/AMI", "https://127.0.0.1:1/AMI?AMIPass=hunter2"])
+def test_a_password_in_the_address_is_refused_and_not_quoted(tmp_path, address):
+    (config := tmp_path / "settings.json").write_text(json.dumps({"tasks": {"ami": address}}))
+    with pytest.raises(CmspopError, match="give the login in `ami_access`") as refusal:
+        load_settings(str(config))
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_password_is_not_sent_unencrypted(settings, ami, tmp_path, monkeypatch):
+    monkeypatch.setattr("cmspop.clients.http._LOOPBACK", ())  # The stand-in then counts as a remote server.
+    (tmp_path / "password").write_text("hunter2")
+    with pytest.raises(CmspopError, match="is not encrypted"):
+        sync(replace(settings, ami_access=Access("me", str(tmp_path / "password"))), DAYS)
+    assert ami.commands == []
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_values_that_say_nothing_are_left_out(settings, ami, is_old):
+    ami.is_old = is_old
     sync(settings, DAYS)
     hits = stored(settings.target)[world.HITS]
     assert hits["gen_filt_eff"] == 1.0

@@ -1,13 +1,16 @@
 """Syncs and repairs with real Rucio and a real job archive, into both kinds of catalogue."""
 
 import json
+import os
 from datetime import date, timedelta
 
 import msgspec
 import pytest
 from msgspec.structs import replace
 from opensearchpy import OpenSearch
+from rucio.common.config import clean_cached_config
 
+from cmspop.clients.rucio import RucioServer
 from cmspop.days import today
 from cmspop.errors import CmspopError
 from cmspop.tasks.updating import EVERYTHING, repair, share_of, sync
@@ -37,6 +40,17 @@ def test_every_field_of_both_documents(all_services):
     assert values(documents[102], "hs06", "toths06", "toths06_finished", "toths06_failed") == (None, 40, 40, None)
     assert values(documents[105], "input_bytes", "primary_input_deleted", "toths06") == (None, None, None)
     assert sync(all_services, DAYS).changed == repair(all_services, EVERYTHING).changed == 0
+
+
+def test_only_the_named_rucio_cfg_is_used_and_the_environment_is_left_alone(all_services, tmp_path, monkeypatch):
+    (other := tmp_path / "other.cfg").write_text(f"[client]\nrucio_host = http://127.0.0.1:{free_port()}\n")
+    monkeypatch.setenv("RUCIO_CONFIG", str(other))
+    clean_cached_config()
+    before = dict(os.environ)
+    assert sync(all_services, DAYS).incomplete == 0
+    assert os.environ == before
+    assert RucioServer().url in other.read_text()
+    clean_cached_config()
 
 
 def test_a_sync_without_rucio_and_a_repair_end_like_a_sync_with_it(all_services, rucio_server, ami):

@@ -7,10 +7,11 @@ from urllib.parse import quote
 import httpx
 import msgspec
 
+from cmspop.clients.http import http_client, read_login
 from cmspop.days import parse_day
 from cmspop.errors import CmspopError
 from cmspop.settings import AirflowSettings
-from cmspop.settings.base import read_secret
+from cmspop.settings.access import Access
 
 
 class Run(msgspec.Struct):
@@ -44,11 +45,9 @@ class AirflowApi:
         if not settings.username or not settings.password_file:
             raise CmspopError("Airflow's REST API needs the settings `airflow.username` and `airflow.password_file`")
         self._url = settings.url.rstrip("/")
-        self._login = {
-            "username": settings.username,
-            "password": read_secret(settings.password_file, "airflow.password_file"),
-        }
-        self._http = httpx.Client(timeout=60)
+        access = Access(settings.username, settings.password_file)
+        self._login = dict(zip(("username", "password"), read_login(access, "airflow") or (), strict=True))
+        self._http = http_client(access, "airflow", timeout_seconds=60)
         self._log_in()
 
     def close(self) -> None:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, replace
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import URL
@@ -49,13 +50,13 @@ def put(
         )
 
     stored = []
-    with open_ledger(ledger_url(settings, ledger)) as book:
+    with open_ledger(ledger_url(settings, ledger)) as opened:
         for number, (pattern, paths) in enumerate(zip(parsed, matches, strict=True), 1):
             if not paths:
                 log.warning("no file in %s matches output pattern %d, %s", folder, number, pattern.glob)
                 continue
             series = Series(pattern.storage, pattern.prefix, workflow, stage, number)
-            stored += put_series(settings, book, series, paths, limit)
+            stored += put_series(settings, opened, series, paths, limit)
     return stored
 
 
@@ -64,7 +65,10 @@ def put_series(settings: Settings, ledger: Ledger, series: Series, paths: list[P
     created: set[int] = set()
     with open_store(settings.outputs, series.storage) as store, step(f"Storing files in {series}") as report:
         # Before any place is reserved, so that a wrong password or address leaves nothing in the ledger.
-        store.claim(series, ledger.id, is_known=series in ledger.series_of(series.workflow, series.stage))
+        is_known = series in ledger.series_of(series.workflow, series.stage)
+        store.claim(series, ledger.id, is_known)
+        if not is_known and store.contents(series, 1):
+            ledger.follow_move(series, partial(store.contents, series))
         for start in range(0, len(paths), _BATCH_FILES):
             report(start, len(paths))
             files = [LocalFile.read(path) for path in paths[start : start + _BATCH_FILES]]
@@ -79,7 +83,7 @@ def put_series(settings: Settings, ledger: Ledger, series: Series, paths: list[P
 
             for number, places in by_number.items():
                 wanted = [place for place in places if not place.confirmed]
-                # The ledger is not taken at its word: the storage may have lost a file since.
+                # The storage may have lost a file since the ledger confirmed it.
                 if confirmed := [place for place in places if place.confirmed]:
                     wanted += store.missing(series, number, confirmed)
                 if wanted:
@@ -95,7 +99,7 @@ def put_series(settings: Settings, ledger: Ledger, series: Series, paths: list[P
 def _releasing_on_change(
     ledger: Ledger, store: Store, series: Series, places: dict[int, list[Place]]
 ) -> Iterator[None]:
-    """The job is still writing, so the files that did not arrive will come again with other content."""
+    """If a file changes, the job is still writing. Free the places of missing files for their final content."""
     try:
         yield
     except FileChangedError:
@@ -116,14 +120,14 @@ def finish(
     if is_absent(url):
         raise CmspopError(f"there is no ledger {url.database}: give the one that the files were put with")
     finished = []
-    with open_ledger(url) as book:
-        if not (known := book.series_of(workflow, stage)):
-            raise CmspopError(f"{book.name} has no outputs of {describe(workflow, stage)}")
-        # Before the seal, so that a refusal leaves the series open. A put that ends meanwhile checks its own files.
+    with open_ledger(url) as opened:
+        if not (known := opened.series_of(workflow, stage)):
+            raise CmspopError(f"{opened.name} has no outputs of {describe(workflow, stage)}")
+        # Check before sealing, so that a refusal leaves the series open. A put still running checks its own files.
         for series in [] if force else known:
             with open_store(settings.outputs, series.storage) as store:
-                _check_nothing_is_lost(store, series, book.stored(series))
-        sealed = book.seal(workflow, stage, force)
+                _check_nothing_is_lost(store, series, opened.stored(series))
+        sealed = opened.seal(workflow, stage, force)
     for storage in dict.fromkeys(series.storage for series in sealed):
         with open_store(settings.outputs, storage) as store:
             held = store.datasets(workflow)
@@ -149,8 +153,8 @@ def list_datasets(
     if not storages:
         storages.append(default_storage(settings))
         if not is_absent(url := ledger_url(settings, ledger)):
-            with open_ledger(url) as book:
-                storages += [series.storage for series in book.series_of(workflow, stage)]
+            with open_ledger(url) as opened:
+                storages += [series.storage for series in opened.series_of(workflow, stage)]
     found = []
     for storage in dict.fromkeys(storages):
         with open_store(settings.outputs, storage) as store:

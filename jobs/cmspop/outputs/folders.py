@@ -1,7 +1,7 @@
 """Numbered folders, `X/Y/Z/N`, on a mounted file system or a WebDAV server.
 
-Beside the numbered folders lie `.incoming`, for uploads under way, and `.series`. The latter holds empty folders
-whose names are the record (`format-1`, `ledger-ID`, `complete-N-FILES`), since a name is never half written.
+Beside the numbered folders lie `.incoming`, for uploads under way, and `.series`. The latter holds markers:
+empty folders named `format-1`, `ledger-ID` or `complete-N-FILES`. Unlike a file, a name is never half written.
 """
 
 import os
@@ -15,10 +15,11 @@ from pathlib import Path
 from typing import Protocol
 
 from cmspop.errors import DataError
-from cmspop.outputs.model import FORMAT_VERSION, Dataset, LocalFile, Place, Series, check_format, counted_elsewhere
+from cmspop.outputs.model import Dataset, LocalFile, Place, Series, check_format, counted_elsewhere, fingerprint_of
 from cmspop.outputs.transfer import Files, transfer
 from cmspop.storage import LOCAL
 
+_FORMAT_VERSION = 1
 _PARALLEL_FILES = 4
 
 
@@ -48,7 +49,8 @@ class LocalTree:
             return None
 
     def has_content(self, path: str, file: LocalFile) -> bool:
-        return LocalFile.read(Path(path)).fingerprint == file.fingerprint
+        # The time of the file is ignored, because a simultaneous put may replace it with an equal one.
+        return fingerprint_of(Path(path)) == file.fingerprint
 
     def upload(self, source: Path, path: str) -> None:
         shutil.copyfile(source, path)
@@ -65,34 +67,34 @@ class FolderStore:
         self._url, self._tree, self._path = url, tree, path
         self._check_name(path)
 
-    def _home(self, series: Series) -> str:
+    def _series_folder(self, series: Series) -> str:
         return f"{self._path}/{series.workflow}/{series.stage}/{series.pattern}"
 
     def _numbers(self, path: str) -> list[int]:
         entries = self._tree.list_folder(path).items()
         return sorted(int(name) for name, size in entries if size is None and re.fullmatch("0|[1-9][0-9]*", name))
 
-    def _record(self, series: Series) -> set[str]:
-        record = set(self._tree.list_folder(f"{self._home(series)}/.series"))
-        for name in record:
+    def _markers(self, series: Series) -> set[str]:
+        markers = set(self._tree.list_folder(f"{self._series_folder(series)}/.series"))
+        for name in markers:
             if version := re.fullmatch("format-([0-9]+)", name):
-                check_format(int(version[1]), str(series))
-        return record
+                check_format(int(version[1]), _FORMAT_VERSION, str(series))
+        return markers
 
     def claim(self, series: Series, ledger_id: str, is_known: bool) -> None:
-        home, ours = self._home(series), f"ledger-{ledger_id}"
-        # Looked at before the record, which a put that starts the series meanwhile writes first.
-        has_strange_folders = not is_known and self._numbers(home)
-        record = self._record(series)
-        if not record and not has_strange_folders:
-            draft = f"{home}/.incoming/{uuid.uuid4().hex}"
-            for name in (f"format-{FORMAT_VERSION}", ours):
+        folder, ours = self._series_folder(series), f"ledger-{ledger_id}"
+        # Listed before the markers: a put that starts the series meanwhile writes its markers first.
+        has_foreign_folders = not is_known and self._numbers(folder)
+        markers = self._markers(series)
+        if not markers and not has_foreign_folders:
+            draft = f"{folder}/.incoming/{uuid.uuid4().hex}"
+            for name in (f"format-{_FORMAT_VERSION}", ours):
                 self._tree.make_folder(f"{draft}/{name}")
             with suppress(FileExistsError):
-                self._tree.rename(draft, f"{home}/.series")
+                self._tree.rename(draft, f"{folder}/.series")
             self._tree.remove(draft)
-            record = self._record(series)
-        if ours not in record:
+            markers = self._markers(series)
+        if ours not in markers:
             raise counted_elsewhere(series)
 
     def check(self, files: Sequence[LocalFile]) -> None:
@@ -104,22 +106,22 @@ class FolderStore:
             raise DataError(f"{name} cannot be stored at {self._url}, as servers misread a `{unsafe[0]}` in a name")
 
     def create(self, series: Series, number: int, ledger_id: str) -> None:
-        self._tree.make_folder(f"{self._home(series)}/{number}")
+        self._tree.make_folder(f"{self._series_folder(series)}/{number}")
 
     def contents(self, series: Series, number: int) -> dict[str, int]:
-        entries = self._tree.list_folder(f"{self._home(series)}/{number}")
+        entries = self._tree.list_folder(f"{self._series_folder(series)}/{number}")
         return {name: size for name, size in entries.items() if size is not None}
 
     def missing(self, series: Series, number: int, places: Sequence[Place]) -> list[Place]:
-        folder = f"{self._home(series)}/{number}"
+        folder = f"{self._series_folder(series)}/{number}"
         return [place for place in places if self._tree.size(f"{folder}/{place.file.name}") != place.file.size]
 
     def store(self, series: Series, number: int, places: Sequence[Place]) -> None:
-        home = self._home(series)
-        self._tree.make_folder(f"{home}/.incoming")
+        folder = self._series_folder(series)
+        self._tree.make_folder(f"{folder}/.incoming")
 
         def store_one(place: Place) -> None:
-            transfer(self._tree, place, f"{home}/.incoming/", f"{home}/{number}/{place.file.name}")
+            transfer(self._tree, place, f"{folder}/.incoming/", f"{folder}/{number}/{place.file.name}")
 
         with ThreadPoolExecutor(_PARALLEL_FILES) as pool:
             list(pool.map(store_one, places))
@@ -129,16 +131,18 @@ class FolderStore:
         for stage in self._numbers(f"{self._path}/{workflow}"):
             for pattern in self._numbers(f"{self._path}/{workflow}/{stage}"):
                 series = Series(self._url, "", workflow, stage, pattern)
-                record = self._record(series)
-                for number in self._numbers(self._home(series)):
+                markers = self._markers(series)
+                for number in self._numbers(self._series_folder(series)):
                     files = len(self.contents(series, number))
-                    found.append(Dataset(series, number, files, _completion(number, files) in record))
+                    found.append(Dataset(series, number, files, _completion(number, files) in markers))
         return found
 
     def complete(self, series: Series, datasets: Sequence[Dataset]) -> None:
-        self._tree.remove(f"{self._home(series)}/.incoming")
+        self._tree.remove(f"{self._series_folder(series)}/.incoming")
         for dataset in datasets:
-            self._tree.make_folder(f"{self._home(series)}/.series/{_completion(dataset.number, dataset.files)}")
+            self._tree.make_folder(
+                f"{self._series_folder(series)}/.series/{_completion(dataset.number, dataset.files)}"
+            )
 
 
 def _completion(number: int, files: int) -> str:

@@ -1,10 +1,10 @@
-"""Who has which place. A place is given once and never taken back, which is what makes the limit hard."""
+"""Which file has which place. A place is given once and never taken back, so no dataset can exceed its limit."""
 
 import uuid
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,12 @@ import sqlalchemy as sql
 from cmspop.clients.database_urls import check_password
 from cmspop.clients.extras import needs_extra
 from cmspop.errors import CmspopError, DataError
-from cmspop.outputs.model import FORMAT_VERSION, LocalFile, Place, Series, check_format
+from cmspop.outputs.model import LocalFile, Place, Series, check_format
 
+_FORMAT_VERSION = 1
 _LOCK_WAIT_SECONDS = 300
 _NEARLY_FULL = 0.9
-_ANY_CONTENT = ""  # In place of a fingerprint.
+_ANY_CONTENT = ""  # The fingerprint of a place that was released.
 
 _schema = sql.MetaData()
 _about = sql.Table(
@@ -32,7 +33,7 @@ _series = sql.Table(
     sql.Column("id", sql.Integer, primary_key=True),
     *(sql.Column(name, sql.BigInteger, nullable=False) for name in ("workflow", "stage", "pattern")),
     *(sql.Column(name, sql.Text, nullable=False) for name in ("storage", "prefix")),
-    # The dataset that is being filled. With these at hand, no reservation has to count files.
+    # These describe the dataset that is being filled, so that a reservation need not count files.
     *(sql.Column(name, sql.BigInteger, nullable=False) for name in ("number", "taken", "max_files")),
     sql.Column("finished", sql.Boolean, nullable=False, default=False),
     sql.UniqueConstraint("workflow", "stage", "pattern", "storage", "prefix"),
@@ -40,7 +41,7 @@ _series = sql.Table(
 _places = sql.Table(
     "cmspop_outputs_places",
     _schema,
-    # The name leads the only index. With old statistics, PostgreSQL would read a whole series to find a name.
+    # The name comes first in the key. Otherwise PostgreSQL, with old statistics, scans a series to find a name.
     sql.Column("name", sql.Text, primary_key=True),
     sql.Column("series_id", sql.Integer, primary_key=True),
     sql.Column("number", sql.Integer, nullable=False),
@@ -104,14 +105,14 @@ class Ledger:
         with self._locked("schema") as connection:
             if not sql.inspect(connection).has_table(_about.name):
                 _schema.create_all(connection)
-                connection.execute(_about.insert().values(id=uuid.uuid4().hex, format_version=FORMAT_VERSION))
+                connection.execute(_about.insert().values(id=uuid.uuid4().hex, format_version=_FORMAT_VERSION))
             about = connection.execute(_about.select()).one()
-        check_format(about.format_version, self.name)
+        check_format(about.format_version, _FORMAT_VERSION, self.name)
         self.id: str = about.id
 
     @contextmanager
     def _locked(self, subject: object) -> Iterator[sql.Connection]:
-        """A transaction that waits for all others on the same subject. A killed process lets go by itself."""
+        """A transaction that waits for all others on the same subject. A killed process loses its lock."""
         try:
             with self._engine.begin() as connection:
                 if self._engine.name == "sqlite":
@@ -181,7 +182,7 @@ class Ledger:
     def release(self, series: Series, places: Sequence[Place]) -> None:
         """Let these places take other content. The caller has stopped uploading to them, and they hold nothing.
 
-        Only where it is the one put that ever had the place: another might still rename its draft to that name.
+        A place that a second put has reserved is kept, because that put may still rename its draft to the name.
         """
         with self._locked(series.workflow) as connection:
             theirs = _named(_state(connection, series).id, [place.file.name for place in places])
@@ -190,12 +191,30 @@ class Ledger:
 
     def stored(self, series: Series) -> dict[int, dict[str, int]]:
         """The sizes of the confirmed files, by dataset number and name."""
-        found: dict[int, dict[str, int]] = {}
         with self._locked(series.workflow) as connection:
-            ours = _places.select().where(_places.c.series_id == _state(connection, series).id, _places.c.confirmed)
-            for row in connection.execute(ours):
-                found.setdefault(row.number, {})[row.name] = row.size
-        return found
+            return _stored(connection, series)
+
+    def follow_move(self, series: Series, contents: Callable[[int], dict[str, int]]) -> None:
+        """Make `series` continue the one whose files were moved there. `contents` lists a dataset at the new address.
+
+        Started afresh, the series would fill its datasets a second time.
+        """
+        with self._locked(series.workflow) as connection:
+            if _state(connection, series):
+                return
+            origins = [
+                other
+                for other in _series_of(connection, series.workflow, series.stage)
+                if replace(other, storage=series.storage) == series
+                and (stored := _stored(connection, other))
+                and all(sizes.items() <= contents(number).items() for number, sizes in stored.items())
+            ]
+            if len(origins) != 1:
+                raise DataError(
+                    f"{series} holds files that {self.name} put at another address, and does not match exactly one of "
+                    "its series: complete the copy, or use another workflow or stage"
+                )
+            connection.execute(_change(_state(connection, origins[0]).id).values(storage=series.storage))
 
     def seal(self, workflow: int, stage: int | None, force: bool) -> list[Series]:
         """Give out no more places in these series."""
@@ -232,6 +251,14 @@ def _state(connection: sql.Connection, series: Series) -> Any:
 def _series_of(connection: sql.Connection, workflow: int, stage: int | None) -> list[Series]:
     rows = connection.execute(_series.select().filter_by(workflow=workflow).order_by(_series.c.id))
     return [Series(r.storage, r.prefix, workflow, r.stage, r.pattern) for r in rows if stage in (None, r.stage)]
+
+
+def _stored(connection: sql.Connection, series: Series) -> dict[int, dict[str, int]]:
+    found: dict[int, dict[str, int]] = {}
+    ours = _places.select().where(_places.c.series_id == _state(connection, series).id, _places.c.confirmed)
+    for row in connection.execute(ours):
+        found.setdefault(row.number, {})[row.name] = row.size
+    return found
 
 
 def _change(series_id: int) -> sql.Update:

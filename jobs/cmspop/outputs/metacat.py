@@ -1,4 +1,4 @@
-"""The MetaCat twin of each Rucio dataset: the same name, files and metadata, with the scope as its namespace."""
+"""Each Rucio dataset is also declared in MetaCat, with the same name, files and metadata, under its scope."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,7 +15,7 @@ from cmspop.settings.base import read_secret
 from cmspop.settings.outputs import MetaCatSettings
 
 _TIMEOUT_SECONDS = 60
-_CATEGORY = "cmspop"  # MetaCat refuses a key that has none.
+_CATEGORY = "cmspop"  # MetaCat refuses a metadata key without a category.
 
 
 class MetaCat:
@@ -29,7 +29,7 @@ class MetaCat:
         self._client.DefaultTimeout = _TIMEOUT_SECONDS  # For how long it retries a server that says it is busy.
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _naming_failures(self) -> Iterator[None]:
         try:
             yield
         except WebAPIError as error:
@@ -40,7 +40,7 @@ class MetaCat:
 
     def create(self, series: Series, number: int) -> None:
         metadata = {f"{_CATEGORY}.{key}": value for key, value in series.metadata(number).items()}
-        with self._explained(), suppress(AlreadyExistsError):
+        with self._naming_failures(), suppress(AlreadyExistsError):
             self._client.create_dataset(series.dataset(number), metadata=metadata)
 
     def add(self, dataset: str, rucio_files: Sequence[dict[str, Any]]) -> None:
@@ -53,9 +53,9 @@ class MetaCat:
             }
             for file in rucio_files
         }
-        with self._explained():
+        with self._naming_failures():
             while files:
-                # MetaCat declares all or none, so each refusal means that another of them is known by now.
+                # MetaCat declares all files or none. Those that it already knows are attached, and the rest retried.
                 try:
                     self._client.declare_files(dataset, list(files.values()))
                     return
@@ -67,8 +67,8 @@ class MetaCat:
                 self._client.add_files(dataset, [{"fid": file["fid"]} for file in known])
 
     def complete(self, dataset: Dataset) -> None:
-        self.create(dataset.series, dataset.number)  # A put may have been killed between Rucio's and ours.
-        with self._explained():
+        self.create(dataset.series, dataset.number)  # A killed put may have created it in Rucio only.
+        with self._naming_failures():
             self._client.update_dataset(dataset.name, metadata={f"{_CATEGORY}.{DONE_KEY}": True}, frozen=True)
 
 

@@ -1,4 +1,4 @@
-"""The words that the ledger and the kinds of storage share."""
+"""The types that the ledger and every kind of storage share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ import xxhash
 
 from cmspop.errors import CmspopError, DataError
 
-FORMAT_VERSION = 1
 RUCIO = "rucio:"
 DONE_KEY = "processing_done"  # Rucio reserves the key `complete`.
 
@@ -71,6 +70,11 @@ def new_fingerprint() -> Any:
     return xxhash.xxh3_128()
 
 
+def fingerprint_of(path: Path) -> str:
+    with path.open("rb") as content:
+        return str(file_digest(content, new_fingerprint).hexdigest())
+
+
 @dataclass(frozen=True)
 class LocalFile:
     path: Path
@@ -81,8 +85,7 @@ class LocalFile:
     @classmethod
     def read(cls, path: Path) -> Self:
         status = path.stat()
-        with path.open("rb") as content:
-            file = cls(path, status.st_size, status.st_mtime_ns, file_digest(content, new_fingerprint).hexdigest())
+        file = cls(path, status.st_size, status.st_mtime_ns, fingerprint_of(path))
         file.check_unchanged()
         return file
 
@@ -108,7 +111,7 @@ class Place:
 
     file: LocalFile
     number: int
-    attempt: int = 1  # No two puts of a file get the same one.
+    attempt: int = 1  # Each put of a file gets its own number, which names its draft.
     confirmed: bool = False
 
 
@@ -135,9 +138,9 @@ class Store(Protocol):
     def complete(self, series: Series, datasets: Sequence[Dataset]) -> None: ...
 
 
-def check_format(version: int, where: str) -> None:
-    if version > FORMAT_VERSION:
-        raise CmspopError(f"{where} has format {version}, and this cmspop reads up to {FORMAT_VERSION}: upgrade it")
+def check_format(version: int, newest_known: int, where: str) -> None:
+    if version > newest_known:
+        raise CmspopError(f"{where} has format {version}, and this cmspop reads up to {newest_known}: upgrade it")
 
 
 def counted_elsewhere(series: Series) -> DataError:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from urllib.parse import quote, unquote, urlsplit
 
+from cmspop.clients.http import check_encrypted
 from cmspop.errors import CmspopError, DataError
 from cmspop.outputs.model import RUCIO
 from cmspop.settings import Settings
 from cmspop.settings.local_disk import default_folder, on_local_disk
 
 RUCIO_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,8 @@ def normal_url(text: str) -> str:
     path = unquote(url.path)
     if url.scheme == "file" and url.netloc in ("", "localhost") and path.startswith("/"):
         return Path(path).resolve().as_uri()
-    if url.scheme == "http" and url.hostname not in _LOOPBACK:
-        raise CmspopError(f"{text} is not encrypted: use https://")
     if url.scheme in ("http", "https") and url.hostname:
+        check_encrypted(text)
         host = f"[{url.hostname}]" if ":" in url.hostname else url.hostname
         return f"{url.scheme}://{host}{port}" + "".join(f"/{quote(part)}" for part in path.split("/") if part)
     raise CmspopError(

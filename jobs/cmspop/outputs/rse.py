@@ -1,38 +1,96 @@
 """The files of a Rucio storage element, through the protocol that Rucio prescribes for it.
 
-Rucio's `UploadClient` does not serve: it registers file by file, and two puts of a file would share one draft.
+Rucio's `UploadClient` is not used: it registers one file at a time, and two puts of a file would share one draft.
 """
 
 import errno
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import urlsplit
 
 from rucio.common.checksum import adler32
 from rucio.common.exception import RucioException
 from rucio.rse import rsemanager
+from rucio.rse.protocols import webdav
 
+from cmspop.clients.http import check_encrypted, http_client
 from cmspop.errors import CmspopError
 from cmspop.outputs.model import LocalFile
+from cmspop.outputs.transfer import Files
+from cmspop.outputs.webdav import TIMEOUT_SECONDS, WebDavTree
+from cmspop.settings.access import Access
+from cmspop.settings.outputs import RucioSettings
+
+_GRID_AUTHORITIES = "/etc/grid-security/certificates"
 
 
-class RseFiles:
-    def __init__(self, client: Any, rse: str) -> None:
-        self._rse, about = rse, client.get_rse(rse)
-        if not about["availability_write"]:
-            raise CmspopError(f"the RSE {rse} is closed for writing")
-        if not about["deterministic"] or about["sign_url"]:
-            raise CmspopError(f"the RSE {rse} is not deterministic or needs signed URLs: upload to another one")
-        # As in Rucio's own upload, storage is shown the token only if it is a JWT.
-        token = client.auth_token if client.auth_token.count(".") == 2 else None
-        self._protocol = rsemanager.create_protocol(about, "write", auth_token=token)
-        if not self._protocol.renaming:
-            raise CmspopError(f"the RSE {rse} cannot rename files, so a killed upload would leave half a file")
-        self._protocol.connect()
+@dataclass(frozen=True)
+class Rse:
+    files: Files
+    protocol: Any
 
-    def close(self) -> None:
-        self._protocol.close()
+    def path_of(self, scope: str, name: str) -> str:
+        (url,) = self.protocol.lfns2pfns({"scope": scope, "name": name}).values()
+        return str(urlsplit(url).path if isinstance(self.files, WebDavTree) else url)
+
+
+@contextmanager
+def open_rse(client: Any, settings: RucioSettings) -> Iterator[Rse]:
+    name, about = settings.rse, client.get_rse(settings.rse)
+    if not about["availability_write"]:
+        raise CmspopError(f"the RSE {name} is closed for writing")
+    if not about["deterministic"] or about["sign_url"]:
+        raise CmspopError(f"the RSE {name} is not deterministic or needs signed URLs: upload to another one")
+    # As in Rucio's own upload, the storage gets the token only if it is a JWT.
+    token = client.auth_token if client.auth_token.count(".") == 2 else None
+    protocol = rsemanager.create_protocol(about, "write", auth_token=token)
+    if not protocol.renaming:
+        raise CmspopError(f"the RSE {name} cannot rename files, so a killed upload would leave half a file")
+    if isinstance(protocol, webdav.Default):
+        with _open_webdav(protocol.attributes, settings, token) as files:
+            yield Rse(files, protocol)
+    else:
+        protocol.connect()
+        with closing(protocol):
+            yield Rse(ProtocolFiles(protocol, name), protocol)
+
+
+@contextmanager
+def _open_webdav(door: dict[str, Any], settings: RucioSettings, token: str | None) -> Iterator[Files]:
+    """Our own WebDAV client stands in for Rucio's, which sends the token to a server that it has not verified."""
+    server = f"{door['scheme'].replace('dav', 'http')}://{door['hostname']}:{door['port']}"
+    check_encrypted(server)
+    access = Access(
+        ca=settings.ca or _grid_path("X509_CERT_DIR", _GRID_AUTHORITIES),
+        certificate=_grid_path("X509_USER_PROXY", f"/tmp/x509up_u{os.geteuid()}"),
+    )
+    with http_client(access, "outputs.rucio", TIMEOUT_SECONDS) as http:
+        if token:
+            http.headers["Authorization"] = f"Bearer {token}"
+        files = _WebDavFiles(server, http, login_source="the Rucio token or the proxy in $X509_USER_PROXY")
+        files.size(door["prefix"])  # An untrusted server or a refused login shows before anything is created.
+        yield files
+
+
+def _grid_path(variable: str, standard: str) -> str | None:
+    return os.environ.get(variable) or (standard if Path(standard).exists() else None)
+
+
+class _WebDavFiles(WebDavTree):
+    def upload(self, source: Path, path: str) -> None:
+        self.make_folder(str(PurePosixPath(path).parent))  # Rucio spreads files over folders, by a hash of the name.
+        super().upload(source, path)
+
+
+class ProtocolFiles:
+    """Files through one of Rucio's own protocol classes. Their paths are whole URLs."""
+
+    def __init__(self, protocol: Any, rse: str) -> None:
+        self._protocol, self._rse = protocol, rse
 
     @contextmanager
     def _as_os_errors(self, path: str) -> Iterator[None]:
@@ -43,10 +101,6 @@ class RseFiles:
             cause = " ".join(str(error.__context__ if isinstance(error, KeyError) else error).split())
             raise OSError(errno.EIO, f"the RSE {self._rse} failed: {cause}", path) from None
 
-    def path_of(self, scope: str, name: str) -> str:
-        (path,) = self._protocol.lfns2pfns({"scope": scope, "name": name}).values()
-        return str(path)
-
     def size(self, path: str) -> int | None:
         with self._as_os_errors(path):
             return int(self._protocol.stat(path)["filesize"]) if self._protocol.exists(path) else None
@@ -54,7 +108,7 @@ class RseFiles:
     def has_content(self, path: str, file: LocalFile) -> bool:
         with self._as_os_errors(path):
             checksum = self._protocol.stat(path).get("adler32")
-        # Not every protocol gives one. The catalogue's entry, which matches the file, then speaks for it.
+        # Not every protocol gives a checksum. The catalogue's checksum has already been compared with the file.
         return checksum is None or int(checksum, 16) == int(adler32(file.path), 16)
 
     def upload(self, source: Path, path: str) -> None:

@@ -1,24 +1,21 @@
-"""Numbered Rucio datasets, `[NAME-]wXsYpZnNNNN`, and their twins in MetaCat."""
+"""Numbered Rucio datasets, `[NAME-]wXsYpZnNNNN`, which MetaCat can list too."""
 
-import logging
 import re
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cached_property
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property, partial
 from typing import Any
 
-import requests
-import tenacity
-from rucio.client import Client
 from rucio.common import exception
 from rucio.common.checksum import adler32, md5
 
+from cmspop.clients.retries import with_retries
+from cmspop.clients.rucio import RucioServer
 from cmspop.errors import CmspopError, DataError
 from cmspop.outputs.metacat import MetaCat
 from cmspop.outputs.model import (
     DONE_KEY,
-    FORMAT_VERSION,
     RUCIO,
     Dataset,
     LocalFile,
@@ -28,10 +25,11 @@ from cmspop.outputs.model import (
     counted_elsewhere,
 )
 from cmspop.outputs.patterns import RUCIO_NAME
-from cmspop.outputs.rse import RseFiles
+from cmspop.outputs.rse import Rse, open_rse
 from cmspop.outputs.transfer import transfer
 from cmspop.settings.outputs import RucioSettings
 
+_FORMAT_VERSION = 1  # Of the metadata on a dataset.
 _TIMEOUT_SECONDS = 120
 _MAX_NAME_LENGTH = 250
 
@@ -42,32 +40,10 @@ def _may_be_a_race(error: BaseException) -> bool:
     return type(error) in (*kinds, exception.DataIdentifierAlreadyExists, exception.FileAlreadyExists)
 
 
-_retried = tenacity.retry(
-    retry=tenacity.retry_if_exception(_may_be_a_race),
-    stop=tenacity.stop_after_attempt(6),
-    wait=tenacity.wait_random_exponential(0.2),
-    reraise=True,
-)
-
-
 @contextmanager
-def _explained(server: str) -> Iterator[None]:
-    try:
-        yield
-    except exception.CannotAuthenticate as error:
-        raise CmspopError(f"{server} refused the login in rucio.cfg: {' '.join(map(str, error.args))}") from None
-    except (exception.ServerConnectionException, requests.RequestException):
-        raise CmspopError(f"cannot reach {server}") from None
-    except exception.RucioException as error:
-        raise CmspopError(f"{server}: {' '.join(str(error).split())}") from None
-
-
-@contextmanager
-def open_rucio(url: str, scope: str, settings: RucioSettings) -> Iterator["RucioStore"]:
-    quiet = logging.Logger("rucio")  # The client logs each request's headers, and so the password.
-    quiet.disabled = True
-    with _explained(f"Rucio at {url}"), ExitStack() as cleanup:
-        yield RucioStore(Client(timeout=_TIMEOUT_SECONDS, logger=quiet), scope, settings, cleanup)
+def open_rucio(server: RucioServer, scope: str, settings: RucioSettings) -> Iterator["RucioStore"]:
+    with server.naming_failures(), ExitStack() as cleanup:
+        yield RucioStore(server.log_in(_TIMEOUT_SECONDS), scope, settings, cleanup)
 
 
 class RucioStore:
@@ -76,8 +52,8 @@ class RucioStore:
         self._checksums: dict[str, dict[str, str]] = {}
 
     @cached_property
-    def _rse(self) -> RseFiles:
-        return self._cleanup.enter_context(closing(RseFiles(self._client, self._settings.rse)))
+    def _rse(self) -> Rse:
+        return self._cleanup.enter_context(open_rse(self._client, self._settings))
 
     @cached_property
     def _metacat(self) -> MetaCat | None:
@@ -104,7 +80,7 @@ class RucioStore:
         self._check_names_are_ours(files)
 
     def _check_names_are_ours(self, files: Sequence[LocalFile]) -> None:
-        """A file's name is one for the whole scope, so other workflows can have taken it."""
+        """A file name is unique in its scope, so another workflow may have taken it."""
         by_name = {file.name: file for file in files}
         with suppress(exception.DataIdentifierNotFound):
             for known in self._client.get_metadata_bulk([self._did(name) for name in by_name]):
@@ -114,15 +90,17 @@ class RucioStore:
                 ):
                     raise file.name_is_taken(f"the Rucio scope {self._scope}")
 
-    @_retried
     def create(self, series: Series, number: int, ledger_id: str) -> None:
+        with_retries(partial(self._create, series, number, ledger_id), _may_be_a_race)
+
+    def _create(self, series: Series, number: int, ledger_id: str) -> None:
         name = _name(series, number)
         try:
             metadata = self._client.get_metadata(self._scope, name, plugin="JSON")
         except exception.DataIdentifierNotFound:
             metadata = {}
         if not metadata:
-            metadata = {**series.metadata(number), "cmspop_ledger": ledger_id, "cmspop_format": FORMAT_VERSION}
+            metadata = {**series.metadata(number), "cmspop_ledger": ledger_id, "cmspop_format": _FORMAT_VERSION}
             try:
                 # One call, so that no kill leaves a dataset without its metadata or rule.
                 self._client.add_dataset(self._scope, name, meta=metadata, rules=self._rules())
@@ -130,7 +108,7 @@ class RucioStore:
                 raise CmspopError(f"Rucio has no scope {self._scope}: check the setting `outputs.rucio`") from None
             except exception.DataIdentifierAlreadyExists:
                 metadata = self._client.get_metadata(self._scope, name, plugin="JSON")
-        check_format(metadata.get("cmspop_format", 0), series.dataset(number))
+        check_format(metadata.get("cmspop_format", 0), _FORMAT_VERSION, series.dataset(number))
         if metadata.get("cmspop_ledger") != ledger_id:
             raise counted_elsewhere(series)
         if self._metacat:
@@ -150,22 +128,24 @@ class RucioStore:
         ]
 
     def contents(self, series: Series, number: int) -> dict[str, int]:
-        """By the catalogue alone: rules may have moved the files away from the RSE that they were uploaded to."""
+        """Asks only the catalogue, because rules may have moved the files off the RSE that they were uploaded to."""
         return {file["name"]: file["bytes"] for file in self._client.list_content(self._scope, _name(series, number))}
 
     def missing(self, series: Series, number: int, places: Sequence[Place]) -> list[Place]:
         held = self.contents(series, number)
         return [place for place in places if place.file.name not in held]
 
-    @_retried
     def store(self, series: Series, number: int, places: Sequence[Place]) -> None:
+        with_retries(partial(self._store, series, number, places), _may_be_a_race)
+
+    def _store(self, series: Series, number: int, places: Sequence[Place]) -> None:
         files, rse = [self._describe(place.file) for place in places], self._settings.rse
-        # Registered as being copied first: that settles whose name it is before any byte is written under it.
+        # Registering them first, as being copied, claims their names before any byte is written.
         self._client.add_replicas(rse, [{**file, "state": "C"} for file in files], ignore_availability=False)
         self._check_names_are_ours([place.file for place in places])
         for place in places:
             target = self._rse.path_of(self._scope, place.file.name)
-            transfer(self._rse, place, f"{target.rpartition('/')[0]}/upload-{_tag(series)}-", target)
+            transfer(self._rse.files, place, f"{target.rpartition('/')[0]}/upload-{_draft_tag(series)}-", target)
         self._client.update_replicas_states(rse, [{**self._did(file["name"]), "state": "A"} for file in files])
         attachment = {**self._did(_name(series, number)), "dids": files}
         self._client.attach_dids_to_dids([attachment], ignore_duplicate=True)
@@ -181,7 +161,7 @@ class RucioStore:
             metadata = self._client.get_metadata(self._scope, name, plugin="JSON")
             if "cmspop_format" not in metadata:
                 continue
-            check_format(metadata["cmspop_format"], f"{self._scope}:{name}")
+            check_format(metadata["cmspop_format"], _FORMAT_VERSION, f"{self._scope}:{name}")
             # An open dataset reports no length unless Rucio is asked to count.
             state = self._client.get_did(self._scope, name, dynamic_depth="FILE")
             series = Series(RUCIO + self._scope, parts[1] or "", workflow, int(parts[2]), int(parts[3]))
@@ -203,6 +183,6 @@ def _name(series: Series, number: int) -> str:
     return series.dataset(number).partition(":")[2]
 
 
-def _tag(series: Series) -> str:
+def _draft_tag(series: Series) -> str:
     """Keeps apart the drafts of a file that goes into two series."""
     return f"{zlib.crc32(str(series).encode()):08x}"

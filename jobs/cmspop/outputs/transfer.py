@@ -29,7 +29,7 @@ class Files(Protocol):
 def transfer(files: Files, place: Place, draft_prefix: str, target: str) -> None:
     """Upload under a name that begins with `draft_prefix`, and rename that to `target`."""
     file = place.file
-    drafts = draft_prefix + xxhash.xxh3_128_hexdigest(file.name.encode())  # The name itself may have no room to grow.
+    drafts = draft_prefix + xxhash.xxh3_128_hexdigest(file.name.encode())  # A long name plus a prefix may not fit.
     draft = f"{drafts}.{place.attempt}"
     if place.attempt == 1 or not _is_there(files, file, target):
         try:
@@ -37,7 +37,7 @@ def transfer(files: Files, place: Place, draft_prefix: str, target: str) -> None
             file.check_unchanged()
             _check_arrival(files, file, draft)
             files.rename(draft, target)
-            _check_arrival(files, file, target)  # A server may have read the name its own way.
+            _check_arrival(files, file, target)  # A server may have misread the name.
         except Exception:
             with suppress(OSError):
                 files.remove(draft)
@@ -45,9 +45,9 @@ def transfer(files: Files, place: Place, draft_prefix: str, target: str) -> None
             if not _is_there(files, file, target):
                 raise
     if not place.confirmed:
-        for killed in range(1, place.attempt):
+        for earlier in range(1, place.attempt):
             with suppress(OSError):  # A server may lock a draft that is still being written.
-                files.remove(f"{drafts}.{killed}")
+                files.remove(f"{drafts}.{earlier}")
 
 
 def _check_arrival(files: Files, file: LocalFile, path: str) -> None:

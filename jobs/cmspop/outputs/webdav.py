@@ -1,4 +1,4 @@
-"""A WebDAV server as a tree of files. Paths are those of its URLs, not yet quoted."""
+"""A WebDAV server as a tree of files. A path is the path of a URL, before quoting."""
 
 import errno
 from collections.abc import Iterator
@@ -11,34 +11,35 @@ from xml.etree.ElementTree import ParseError
 import httpx
 from webdav4.client import Client, ClientError, HTTPError, ResourceAlreadyExists, ResourceConflict, ResourceNotFound
 
-from cmspop.clients.logins import login, tls_context
+from cmspop.clients.http import http_client, read_login
 from cmspop.errors import CmspopError
 from cmspop.outputs.model import LocalFile, new_fingerprint
 from cmspop.outputs.patterns import normal_url
 from cmspop.settings.base import read_secret
-from cmspop.settings.outputs import WebDavLogin
+from cmspop.settings.outputs import WebDavAccess
 
-_TIMEOUT = httpx.Timeout(300, connect=15)
+TIMEOUT_SECONDS = 300
 _SETTING = "outputs.webdav"
 _CHUNK_BYTES = 1 << 20
 
 
 @contextmanager
-def open_webdav(url: str, logins: dict[str, WebDavLogin]) -> Iterator["WebDavTree"]:
+def open_webdav(url: str, logins: dict[str, WebDavAccess]) -> Iterator["WebDavTree"]:
     # A login goes only to the URLs that it is given for, whatever a pattern names.
     by_url = {normal_url(key): access for key, access in logins.items()}
     nearest = max((key for key in by_url if f"{url}/".startswith(f"{key}/")), key=len, default="")
-    access = by_url.get(nearest, WebDavLogin())
+    access = by_url.get(nearest, WebDavAccess())
 
-    auth, headers = login(access, _SETTING), {}
-    if access.token_file:
-        token = read_secret(access.token_file, f"{_SETTING}.token_file").strip()
-        if not (token and token.isascii() and token.isprintable()):  # The HTTP library's refusal would quote it.
-            raise CmspopError(f"{access.token_file} must hold one token on one line")
-        headers["Authorization"] = f"Bearer {token}"
-    server = urlsplit(url)._replace(path="").geturl()
-    with httpx.Client(auth=auth, headers=headers, verify=tls_context(access, _SETTING), timeout=_TIMEOUT) as http:
-        yield WebDavTree(server, http)
+    with http_client(access, _SETTING, TIMEOUT_SECONDS) as http:
+        if login := read_login(access, _SETTING):
+            http.auth = login
+        if access.token_file:
+            token = read_secret(access.token_file, f"{_SETTING}.token_file").strip()
+            if not (token and token.isascii() and token.isprintable()):  # httpx would refuse it too, but quote it.
+                raise CmspopError(f"{access.token_file} must hold one token on one line")
+            http.headers["Authorization"] = f"Bearer {token}"
+        server = urlsplit(url)._replace(path="").geturl()
+        yield WebDavTree(server, http, login_source=f"its login in the setting `{_SETTING}`")
 
 
 class _Body:
@@ -55,8 +56,9 @@ class _Body:
 class WebDavTree:
     unsafe_characters = "?;"  # WsgiDAV, for one, cuts the target of a MOVE short at these, even when they are quoted.
 
-    def __init__(self, server: str, http: httpx.Client) -> None:
-        self._server, self._client = server, Client(server, http_client=http)
+    def __init__(self, server: str, http: httpx.Client, login_source: str) -> None:
+        """`login_source` is what the user is told to check if the server refuses the login."""
+        self._server, self._client, self._login_source = server, Client(server, http_client=http), login_source
 
     @contextmanager
     def _as_os_errors(self, path: str) -> Iterator[str]:
@@ -71,7 +73,7 @@ class WebDavTree:
         except (HTTPError, httpx.HTTPStatusError) as error:
             answer = f"the WebDAV server answered {error.response.status_code} {error.response.reason_phrase}"
             if error.response.status_code in (401, 403):
-                answer += ": check its login in the setting `outputs.webdav`"
+                answer += f": check {self._login_source}"
             raise OSError(errno.EIO, answer, url) from None
         except httpx.RequestError as error:
             raise OSError(errno.EIO, f"cannot reach the WebDAV server: {error}", url) from None

@@ -27,11 +27,12 @@ class RucioSettings(Section, frozen=True):
 
     scope: _Text
     rse: _Text
+    ca: _Text | None = None
     rule: RuleSettings | None = None
     metacat: MetaCatSettings | None = None
 
 
-class WebDavLogin(Access, frozen=True):
+class WebDavAccess(Access, frozen=True):
     token_file: _Text | None = None
 
     def __post_init__(self) -> None:
@@ -45,6 +46,6 @@ class OutputsSettings(Section, frozen=True):
     ledger: _Text | None = None
     folder: _Text | None = None
     rucio: RucioSettings | None = None
-    webdav: dict[str, WebDavLogin] = {}
+    webdav: dict[str, WebDavAccess] = {}
     export_destination: _Text | None = None
     export_workflow: Annotated[int, Meta(ge=0)] = 0

@@ -25,3 +25,7 @@ class TasksSettings(Section, frozen=True):
     timeout_seconds: Annotated[float, msgspec.Meta(gt=0)] = 60
     connections: Annotated[int, msgspec.Meta(ge=1, le=64)] = 4
     recheck_days: Annotated[int, msgspec.Meta(ge=1)] = 30
+
+    def __post_init__(self) -> None:
+        if self.ami and ("@" in self.ami or "?" in self.ami):  # Addresses are logged, here and by the server.
+            raise ValueError("`ami` must not hold a login or a query: give the login in `ami_access`")

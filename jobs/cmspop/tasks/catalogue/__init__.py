@@ -2,11 +2,12 @@
 
 from contextlib import AbstractContextManager
 
+from cmspop.clients.extras import needs_extra
+from cmspop.clients.opensearch import without_login
 from cmspop.errors import CmspopError
 from cmspop.settings.tasks import TasksSettings
-from cmspop.storage import LOCAL, Entry, Storage, is_local, local_path, publishing, records
+from cmspop.storage import is_local, local_path
 from cmspop.tasks.catalogue.interface import Catalogue, Mode
-from cmspop.tasks.connections import require_extra, without_login
 
 
 def open_catalogue(settings: TasksSettings, mode: Mode) -> AbstractContextManager[Catalogue]:
@@ -14,8 +15,8 @@ def open_catalogue(settings: TasksSettings, mode: Mode) -> AbstractContextManage
     if not target:
         raise CmspopError("name the catalogue with --to or the setting `tasks.target`")
     if target.startswith(("http://", "https://")):
-        require_extra("opensearchpy")
-        from cmspop.tasks.catalogue.opensearch import open_indices
+        with needs_extra("tasks"):
+            from cmspop.tasks.catalogue.opensearch import open_indices
 
         return open_indices(target, settings, mode)
     if target.lower().endswith(".jsonl") and is_local(target):

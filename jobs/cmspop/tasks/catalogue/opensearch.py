@@ -1,7 +1,6 @@
 """The catalogue in OpenSearch. A task is the parent of its outputs, and all are routed by its id."""
 
 import re
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
@@ -9,6 +8,8 @@ from typing import Any
 import msgspec
 from opensearchpy import OpenSearch, OpenSearchException, RequestError, helpers
 
+from cmspop.clients.opensearch import search_client, without_login
+from cmspop.clients.retries import with_retries
 from cmspop.errors import CmspopError
 from cmspop.settings.tasks import TasksSettings
 from cmspop.tasks.catalogue.interface import (
@@ -21,18 +22,23 @@ from cmspop.tasks.catalogue.interface import (
     Written,
 )
 from cmspop.tasks.catalogue.mapping import INDEX_DEFINITION, PIECE_LENGTH, PROPERTIES
-from cmspop.tasks.connections import search_client, without_login
 from cmspop.tasks.documents import INDICES, OUTPUT, TASK, UPDATE_REQUIRED, WAITING_FOR, Document, Fields, check_format
 
-_PAUSES_SECONDS = (0, 0.1, 0.5, 1, 2, 4)
 _CONFLICT = 409
 _BOTH = ",".join(INDICES)
+
+
+class _UnwrittenError(CmspopError):
+    """Some documents of a batch must be written again."""
 
 
 @contextmanager
 def open_indices(url: str, settings: TasksSettings, mode: Mode) -> Iterator["Indices"]:
     shown = without_login(url)
-    with closing(search_client(url, settings.target_access, "tasks.target_access", settings)) as client:
+    client = search_client(
+        url, settings.target_access, "tasks.target_access", settings.timeout_seconds, settings.connections
+    )
+    with closing(client):
         try:
             _prepare(client, shown, mode)
             indices = Indices(client)
@@ -67,12 +73,16 @@ class Indices:
 
     def update(self, documents: list[Document], revise: Revise) -> list[Written]:
         written: list[Written] = []
-        for pause in _PAUSES_SECONDS:
-            time.sleep(pause)
-            documents = self._write(documents, revise, written)
-            if not documents:
-                return written
-        raise CmspopError(f"cannot write {documents[0].id}: its shard is unavailable, or another run keeps changing it")
+
+        def write_the_rest() -> None:
+            nonlocal documents
+            if documents := self._write(documents, revise, written):
+                raise _UnwrittenError(
+                    f"cannot write {documents[0].id}: its shard is unavailable, or another run keeps changing it"
+                )
+
+        with_retries(write_the_rest, lambda error: isinstance(error, _UnwrittenError))
+        return written
 
     def _write(self, documents: list[Document], revise: Revise, written: list[Written]) -> list[Document]:
         """Returns the documents to try again: those that could not be read, or that another run changed meanwhile."""
@@ -82,7 +92,7 @@ class Indices:
         for document, place, stored in zip(
             documents, places, self._client.mget(body={"docs": places})["docs"], strict=True
         ):
-            if "error" in stored:  # Taken for absent, it would lose the values that it holds.
+            if "error" in stored:  # Treating it as absent would overwrite the values that it holds.
                 again.append(document)
                 continue
             fields = revise(document.fields, stored.get("_source"))

@@ -1,5 +1,6 @@
 """The physics parameters of simulated datasets, from AMI. Its own client is not used, as it does not verify TLS."""
 
+import json
 import logging
 import math
 import re
@@ -8,9 +9,8 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from http import HTTPStatus
 
-from cmspop.clients.logins import login, tls_context
+from cmspop.clients.http import check_encrypted, http_client, read_login
 from cmspop.settings.tasks import TasksSettings
-from cmspop.tasks.connections import require_extra
 from cmspop.tasks.documents import Fields, is_task
 from cmspop.tasks.enrichment.service import Ask, Service
 from cmspop.tasks.names import container_of, scope_of
@@ -34,37 +34,38 @@ def _container(document: Fields) -> str | None:
 
 @contextmanager
 def _connect(settings: TasksSettings) -> Iterator[Ask]:
-    require_extra("urllib3")
-    import urllib3  # AMI takes one dataset a request, and httpx spends more CPU on each.
+    url, access, setting = str(settings.ami), settings.ami_access, "tasks.ami_access"
+    username, password = read_login(access, setting) or ("", "")
+    login = ""
+    if username:
+        check_encrypted(url)
+        # AMI ignores an Authorization header. It reads the login from the command, quoted as Java strings.
+        login = f" -AMIUser={json.dumps(username)} -AMIPass={json.dumps(password)}"
 
-    access, setting = settings.ami_access, "tasks.ami_access"
-    credentials = login(access, setting)
-    headers = urllib3.make_headers(basic_auth=":".join(credentials) if credentials else None)
-    with urllib3.PoolManager(
-        ssl_context=tls_context(access, setting),
-        timeout=settings.timeout_seconds,
-        maxsize=settings.connections,
-        retries=False,
-    ) as client:
+    with http_client(access, setting, settings.timeout_seconds, settings.connections) as http:
+        parsed_url = http.build_request("POST", url).url  # Once, not for each of many thousand requests.
 
         @lru_cache(_CACHED_CONTAINERS)
         def look_up(container: str) -> Fields | None:
             command = f"GetPhysicsParamsForDataset --logicalDatasetName={container} -scope={scope_of(container)}"
-            form = {"Command": command, "Converter": "AMIXmlToJson.xsl"}
-            reply = client.request(
-                "POST", str(settings.ami), fields=form, headers=dict(headers), encode_multipart=False
-            )
-            if reply.status != HTTPStatus.OK:
-                raise ConnectionError(f"HTTP {reply.status} {reply.reason}")
-            if session := reply.headers.getlist("Set-Cookie"):  # Without it, AMI would open a session for each request.
-                headers["Cookie"] = "; ".join(cookie.partition(";")[0] for cookie in session)
-            message = reply.json()["AMIMessage"][0]
-            if message.get("error"):
-                log.warning("AMI refused the question about %s: %.200r", container, message["error"])
+            reply = http.post(parsed_url, data={"Command": command + login, "Converter": "AMIXmlToJson.xsl"})
+            if reply.status_code != HTTPStatus.OK:
+                raise ConnectionError(f"HTTP {reply.status_code} {reply.reason_phrase}")
+            message = reply.json()["AMIMessage"]
+            # Older servers wrap the message in a list, and its rows in a `Result`.
+            is_old = isinstance(message, list)
+            if errors := (message[0] if is_old else message).get("error"):
+                log.warning("AMI refused the question about %s: %.200r", container, _error_text(errors, password))
                 return None
-            return _parameters(message["Result"][0])
+            return _parameters(message[0]["Result"][0] if is_old else message)
 
         yield lambda containers: {name: answer for name in containers if (answer := look_up(name)) is not None}
+
+
+def _error_text(errors: list[Fields], password: str) -> str:
+    """Without the password, since an error may quote the command."""
+    text = " ".join(str(error.get("$")) for error in errors)
+    return text.replace(json.dumps(password)[1:-1], "***").replace(password, "***") if password else text
 
 
 def _parameters(result: Fields) -> Fields:

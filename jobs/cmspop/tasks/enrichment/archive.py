@@ -5,8 +5,8 @@ from contextlib import closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
+from cmspop.clients.opensearch import search_client
 from cmspop.settings.tasks import TasksSettings
-from cmspop.tasks.connections import search_client
 from cmspop.tasks.documents import Fields, is_task
 from cmspop.tasks.enrichment.service import Ask, Service
 
@@ -18,7 +18,13 @@ _FIELD_OF_STATUS = {"finished": "toths06_finished", "failed": "toths06_failed"}
 
 @contextmanager
 def _connect(settings: TasksSettings) -> Iterator[Ask]:
-    client = search_client(str(settings.archive), settings.archive_access, "tasks.archive_access", settings)
+    client = search_client(
+        str(settings.archive),
+        settings.archive_access,
+        "tasks.archive_access",
+        settings.timeout_seconds,
+        settings.connections,
+    )
     with closing(client):
         yield partial(_look_up, client)
 
@@ -26,7 +32,7 @@ def _connect(settings: TasksSettings) -> Iterator[Ask]:
 def _look_up(client: "OpenSearch", taskids: list[str]) -> dict[str, Fields]:
     answers: dict[str, Fields] = {taskid: {} for taskid in taskids}
 
-    # A task that ran over New Year is in two yearly indices. The later one has the last word.
+    # A task that ran over New Year is in two yearly indices. The later one wins.
     tasks = {"query": {"ids": {"values": taskids}}, "_source": ["cputime"], "size": 10_000}
     for hit in sorted(_search(client, "tasks_archive_*", tasks)["hits"]["hits"], key=lambda hit: hit["_index"]):
         if (cputime := hit["_source"].get("cputime")) is not None:

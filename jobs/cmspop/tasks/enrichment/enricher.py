@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import chain, pairwise
 
+from cmspop.clients.retries import with_retries
 from cmspop.settings.tasks import TasksSettings
 from cmspop.tasks.derived import input_events
 from cmspop.tasks.documents import UPDATE_REQUIRED, WAITING_FOR, Document, Fields, batches, is_task, known
@@ -19,7 +20,7 @@ Answers = dict[tuple[str, str], Fields]
 """By the service's name and the question."""
 
 
-class _Line:
+class _RequestQueue:
     """The requests to one service. It is given up after several failures in a row, so time-outs do not add up."""
 
     def __init__(self, service: Service, ask: Ask, pool: ThreadPoolExecutor) -> None:
@@ -34,33 +35,44 @@ class _Line:
         ]
 
     def _request(self, questions: list[str]) -> Answers:
-        failure = None
-        for _attempt in range(2):
-            if self._failures_in_a_row >= FAILURES_BEFORE_GIVING_UP:
-                break
-            try:
-                answers = self._ask(questions)
-            except Exception as error:  # However a service fails, the documents are kept and wait for it.
-                self._failures_in_a_row += 1
-                failure = f"{type(error).__name__}: {' '.join(str(error).split()):.300}"
-            else:
-                self._failures_in_a_row = 0
-                return {(self.service.name, question): answer for question, answer in answers.items()}
-        self.failure = self.failure or failure
-        return {}
+        if self._is_given_up:
+            return {}
+        try:
+            answers = with_retries(
+                lambda: self._ask_once(questions),
+                lambda error: isinstance(error, Exception) and not self._is_given_up,
+                attempts=2,
+            )
+        except Exception as error:  # However a service fails, the documents are kept and wait for it.
+            self.failure = self.failure or f"{type(error).__name__}: {' '.join(str(error).split()):.300}"
+            return {}
+        return {(self.service.name, question): answer for question, answer in answers.items()}
+
+    @property
+    def _is_given_up(self) -> bool:
+        return self._failures_in_a_row >= FAILURES_BEFORE_GIVING_UP
+
+    def _ask_once(self, questions: list[str]) -> Mapping[str, Fields]:
+        try:
+            answers = self._ask(questions)
+        except Exception:
+            self._failures_in_a_row += 1
+            raise
+        self._failures_in_a_row = 0
+        return answers
 
 
 class Enricher:
-    def __init__(self, lines: list[_Line]) -> None:
-        self._lines = lines
+    def __init__(self, queues: list[_RequestQueue]) -> None:
+        self._queues = queues
 
     @property
     def configured(self) -> list[str]:
-        return [line.service.name for line in self._lines]
+        return [queue.service.name for queue in self._queues]
 
     @property
     def failures(self) -> dict[str, str]:
-        return {line.service.name: line.failure for line in self._lines if line.failure}
+        return {queue.service.name: queue.failure for queue in self._queues if queue.failure}
 
     def answered(self, work: Iterable[list[Document]]) -> Iterator[tuple[list[Document], Answers]]:
         """Each batch with its answers. The next batch is being asked about while the caller writes this one."""
@@ -70,22 +82,24 @@ class Enricher:
 
     def _send(self, documents: list[Document]) -> list[Future[Answers]]:
         requests = []
-        for line in self._lines:
-            requests += line.send(fields for _, fields in documents if line.service.name in fields.get(WAITING_FOR, ()))
+        for queue in self._queues:
+            requests += queue.send(
+                fields for _, fields in documents if queue.service.name in fields.get(WAITING_FOR, ())
+            )
         return requests
 
 
 @contextmanager
 def open_enricher(settings: TasksSettings) -> Iterator[Enricher]:
     with ExitStack() as stack:
-        lines = []
+        queues = []
         for service in SERVICES:
             if getattr(settings, service.setting):
                 ask = stack.enter_context(service.connect(settings))
                 pool = ThreadPoolExecutor(settings.connections, thread_name_prefix=service.name)
                 stack.callback(pool.shutdown, cancel_futures=True)
-                lines.append(_Line(service, ask, pool))
-        yield Enricher(lines)
+                queues.append(_RequestQueue(service, ask, pool))
+        yield Enricher(queues)
 
 
 def waiting_for_all(document: Document) -> Document:

@@ -1,7 +1,6 @@
 """Sizes, event counts and deletions, from Rucio."""
 
 import logging
-import os
 import re
 import threading
 from collections.abc import Iterator
@@ -9,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from cmspop.clients.extras import needs_extra
 from cmspop.errors import CmspopError
 from cmspop.settings.tasks import TasksSettings
-from cmspop.tasks.connections import require_extra
 from cmspop.tasks.documents import Fields, is_task, known
 from cmspop.tasks.enrichment.service import Ask, Service
 from cmspop.tasks.names import bare_name, scope_of
@@ -41,19 +40,13 @@ def _connect(settings: TasksSettings) -> Iterator[Ask]:
     config = Path(settings.rucio_config or "").expanduser()
     if not config.is_file():
         raise CmspopError(f"{config}, named by the setting `tasks.rucio_config`, does not exist")
-    os.environ["RUCIO_CONFIG"] = str(config)  # The client has no other way to be told.
-    require_extra("rucio.common.config")
-    from rucio.common.config import clean_cached_config
-
-    clean_cached_config()
-    silent = logging.Logger("rucio", logging.CRITICAL)  # At debug level, the client logs its password.
-    this_thread = threading.local()
+    with needs_extra("tasks"):
+        from cmspop.clients.rucio import RucioServer
+    server, this_thread = RucioServer(config), threading.local()
 
     def ask(identifiers: list[str]) -> dict[str, Fields]:
-        from rucio.client.didclient import DIDClient
-
         if not hasattr(this_thread, "client"):
-            this_thread.client = DIDClient(timeout=settings.timeout_seconds, logger=silent)
+            this_thread.client = server.log_in(settings.timeout_seconds)
         return _look_up(this_thread.client, identifiers)
 
     yield ask
@@ -68,7 +61,7 @@ def _look_up(client: Any, identifiers: list[str]) -> dict[str, Fields]:
     except RucioException as error:
         if "Problem validating" not in str(error):
             raise
-        # One malformed name fails the whole request, and the rules for names are the server's own.
+        # One malformed name fails the whole request. Only the server knows its rules for names, so bisect.
         if middle := len(identifiers) // 2:
             return _look_up(client, identifiers[:middle]) | _look_up(client, identifiers[middle:])
         log.warning("Rucio does not take %r for a dataset name, so it has no size", identifiers[0])
