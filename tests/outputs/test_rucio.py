@@ -5,6 +5,7 @@ import hashlib
 import json
 import uuid
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
@@ -182,6 +183,15 @@ def test_a_put_killed_after_any_step_is_completed_by_the_next(grid, monkeypatch,
     grid.put(["a", "b", "c"], max_files=2)
     assert grid.contents() == {"w1s1p1n0001": ["a", "b"], "w1s1p1n0002": ["c"]}
     assert_stored_once(grid.files, ["a", "b", "c"])
+
+
+def test_three_equal_puts_at_once_all_succeed(grid):
+    names, settings = numbered(8), grid.settings()
+    with ThreadPoolExecutor(3) as pool:
+        puts = [pool.submit(grid.put, names, settings=settings) for _ in range(3)]
+    assert [len(put.result()) for put in puts] == [8] * 3
+    assert grid.contents() == {"w1s1p1n0001": names}
+    assert_stored_once(grid.files, names)
 
 
 def test_sixteen_jobs_some_killed(grid, postgres_ledger):

@@ -59,7 +59,7 @@ def _makers(connection: Connection, names: set[str]) -> defaultdict[str, dict[in
 
     containers = [name for name in names if not makers[bare_name(name)] and "_tid" not in name]
     for some in batches((spelling for name in containers for spelling in _spellings(name)), _RANGES_PER_QUERY):
-        # "Starts with NAME_tid" as a range, which every database answers from the index. LIKE would not be.
+        # "Starts with NAME_tid" as a range, because not every database uses the index for LIKE.
         ranges = (and_(column >= bindparam(f"a{n}"), column < bindparam(f"z{n}")) for n in range(len(some)))
         ends = {f"{end}{n}": name + tail for n, name in enumerate(some) for end, tail in (("a", "_tid"), ("z", "_tie"))}
         for name, taskid, primary_input in owners(or_(*ranges), ends):

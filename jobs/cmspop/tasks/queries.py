@@ -37,7 +37,7 @@ def _without_scope(word: str) -> str:
 
 
 def chain(catalogue: Catalogue, taskid: int) -> list[Fields]:
-    """Every task with the same root, each after its parent. One that was never synced has only its place."""
+    """Every task with the same root, each after its parent. A task that was never synced has no details."""
     asked = next(catalogue.tasks_with("taskid", [taskid]), None)
     if asked is None:
         raise CmspopError(f"task {taskid} is not in the catalogue")
@@ -89,7 +89,7 @@ def campaign_stats(catalogue: Catalogue, campaign: str) -> list[Fields]:
     if not steps:
         raise CmspopError(f"the catalogue has no task of the campaign {campaign!r}")
 
-    # Two tasks may write to one dataset, and each then holds the size of all of it, as it was when last asked.
+    # Two tasks may write to one dataset. Each records the whole dataset's size, so take the largest, not the sum.
     datasets: dict[tuple[str | None, str], int] = {}
     for taskid, step in step_of_task.items():
         steps[step]["incomplete"] += taskid in incomplete

@@ -86,7 +86,7 @@ def repair(settings: TasksSettings, recheck: Share | None = None) -> Outcome:
         step("Completing documents"),
     ):
         due = catalogue.due(enricher.configured, recheck) if enricher.configured else ()
-        # The stored version is the one revised, as a sync may have replaced the one that was asked about.
+        # Answers go into the stored version, because a sync may have replaced the document since it was read.
         outcome = _enrich(catalogue, enricher, batches(map(to_ask, due)), lambda asked, stored: stored or asked)
         outcome.incomplete = catalogue.count_incomplete()
     if enricher.failures:

@@ -25,7 +25,7 @@ from cmspop.tasks.catalogue.mapping import INDEX_DEFINITION, PIECE_LENGTH, PROPE
 from cmspop.tasks.documents import INDICES, OUTPUT, TASK, UPDATE_REQUIRED, WAITING_FOR, Document, Fields, check_format
 
 _CONFLICT = 409
-_BOTH = ",".join(INDICES)
+_ALL_INDICES = ",".join(INDICES)
 
 
 class _UnwrittenError(CmspopError):
@@ -44,7 +44,7 @@ def open_indices(url: str, settings: TasksSettings, mode: Mode) -> Iterator["Ind
             indices = Indices(client)
             yield indices
             if mode != "read":
-                client.indices.refresh(index=_BOTH)
+                client.indices.refresh(index=_ALL_INDICES)
         except OpenSearchException as error:
             raise CmspopError(f"the catalogue at {shown} failed: {error}") from None
     if indices.rejected:
@@ -86,11 +86,11 @@ class Indices:
 
     def _write(self, documents: list[Document], revise: Revise, written: list[Written]) -> list[Document]:
         """Returns the documents to try again: those that could not be read, or that another run changed meanwhile."""
-        places = [{"_index": each.index_name, "_id": each.id, "routing": str(each.taskid)} for each in documents]
+        addresses = [{"_index": each.index_name, "_id": each.id, "routing": str(each.taskid)} for each in documents]
         lines: list[Fields] = []
         sent, again = [], []
-        for document, place, stored in zip(
-            documents, places, self._client.mget(body={"docs": places})["docs"], strict=True
+        for document, address, stored in zip(
+            documents, addresses, self._client.mget(body={"docs": addresses})["docs"], strict=True
         ):
             if "error" in stored:  # Treating it as absent would overwrite the values that it holds.
                 again.append(document)
@@ -100,9 +100,11 @@ class Indices:
                 written.append(Written(fields, changed=False))
                 continue
             if stored["found"]:
-                action = {"index": place | {"if_seq_no": stored["_seq_no"], "if_primary_term": stored["_primary_term"]}}
+                action = {
+                    "index": address | {"if_seq_no": stored["_seq_no"], "if_primary_term": stored["_primary_term"]}
+                }
             else:
-                action = {"create": place}
+                action = {"create": address}
             lines += action, fields
             sent.append((document, fields))
 
@@ -127,8 +129,8 @@ class Indices:
         return (Document(hit["_index"], hit["_source"]) for hit in self._scan(_any(conditions), size=1000))
 
     def count_incomplete(self) -> int:
-        self._client.indices.refresh(index=_BOTH)
-        return int(self._client.count(index=_BOTH, body={"query": {"term": {UPDATE_REQUIRED: True}}})["count"])
+        self._client.indices.refresh(index=_ALL_INDICES)
+        return int(self._client.count(index=_ALL_INDICES, body={"query": {"term": {UPDATE_REQUIRED: True}}})["count"])
 
     def tasks_with(self, field: str, values: Sequence[int]) -> Iterator[Fields]:
         return (hit["_source"] for hit in self._scan(_of_kind(TASK, {"terms": {field: values}})))
@@ -144,11 +146,11 @@ class Indices:
     def search(self, words: Sequence[str], limit: int) -> tuple[list[Fields], int]:
         query = _of_kind(TASK, *map(_has_word, words))
         body = {"query": query, "sort": {"taskid": "desc"}, "size": limit, "track_total_hits": True}
-        hits = self._client.search(index=_BOTH, body=body, allow_partial_search_results=False)["hits"]
+        hits = self._client.search(index=_ALL_INDICES, body=body, allow_partial_search_results=False)["hits"]
         return [hit["_source"] for hit in hits["hits"]], hits["total"]["value"]
 
     def _scan(self, query: Fields, size: int = 5000, **options: Any) -> Iterator[Fields]:
-        yield from helpers.scan(self._client, {"query": query, **options}, index=_BOTH, size=size, scroll="30m")
+        yield from helpers.scan(self._client, {"query": query, **options}, index=_ALL_INDICES, size=size, scroll="30m")
 
 
 def _any(conditions: list[Fields]) -> Fields:

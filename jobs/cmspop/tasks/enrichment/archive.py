@@ -56,7 +56,7 @@ def _search(client: "OpenSearch", indices: str, body: Fields) -> Fields:
     return dict(client.search(index=indices, body=body, allow_no_indices=False, allow_partial_search_results=False))
 
 
-def _record(task: Fields, answer: Fields) -> None:
+def _apply_answer(task: Fields, answer: Fields) -> None:
     task.update(answer)
     if parts := [task[field] for field in _FIELD_OF_STATUS.values() if field in task]:
         task["toths06"] = sum(parts)
@@ -69,5 +69,5 @@ ARCHIVE = Service(
     questions_per_request=500,
     question=lambda document: str(document["taskid"]) if is_task(document) else None,
     connect=_connect,
-    record=_record,
+    apply_answer=_apply_answer,
 )

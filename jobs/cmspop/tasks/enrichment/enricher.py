@@ -75,7 +75,7 @@ class Enricher:
         return {queue.service.name: queue.failure for queue in self._queues if queue.failure}
 
     def answered(self, work: Iterable[list[Document]]) -> Iterator[tuple[list[Document], Answers]]:
-        """Each batch with its answers. The next batch is being asked about while the caller writes this one."""
+        """Each batch with its answers. Requests for the next batch run while the caller writes this one."""
         asked = ((documents, self._send(documents)) for documents in chain(work, [[]]))
         for (documents, requests), _next in pairwise(asked):
             yield documents, {key: answer for request in requests for key, answer in request.result().items()}
@@ -120,7 +120,7 @@ def with_answers(document: Fields, answers: Mapping[tuple[str, str], Fields]) ->
     revised, waiting = dict(document), set(document.get(WAITING_FOR, ()))
     for service in SERVICES:
         if (answer := answers.get((service.name, service.question(document) or ""))) is not None:
-            service.record(revised, answer)
+            service.apply_answer(revised, answer)
             waiting.discard(service.name)
     if is_task(revised):
         revised["input_events"] = input_events(revised)

@@ -28,7 +28,7 @@ def _identifier(document: Fields) -> str | None:
     return f"{scope_of(name)}:{bare_name(name)}" if is_one_dataset else None
 
 
-def _record(document: Fields, answer: Fields) -> None:
+def _apply_answer(document: Fields, answer: Fields) -> None:
     names = _INPUT_FIELDS if is_task(document) else _OUTPUT_FIELDS
     document.update({names[key]: value for key, value in answer.items()})
     if answer:
@@ -83,5 +83,5 @@ RUCIO = Service(
     questions_per_request=500,
     question=_identifier,
     connect=_connect,
-    record=_record,
+    apply_answer=_apply_answer,
 )

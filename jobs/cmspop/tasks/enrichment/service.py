@@ -8,19 +8,19 @@ from cmspop.settings.tasks import TasksSettings
 from cmspop.tasks.documents import Fields
 
 Ask = Callable[[list[str]], Mapping[str, Fields]]
-"""Answers some questions, from any thread. One that is left out, or all of them on an exception, stay open."""
+"""Answers questions, from any thread. A question stays open if the result lacks it or the call raises."""
 
 
 @dataclass(frozen=True)
 class Service:
     name: str
     setting: str
-    """The setting without which the service is not asked."""
+    """The service is asked only if this setting is given."""
     fields: tuple[str, ...]
     """The fields that it fills, which are kept while it does not answer."""
     questions_per_request: int
     question: Callable[[Fields], str | None]
     """What to ask about a document. None where the service has nothing to add."""
     connect: Callable[[TasksSettings], AbstractContextManager[Ask]]
-    record: Callable[[Fields, Fields], None] = dict.update
+    apply_answer: Callable[[Fields, Fields], None] = dict.update
     """Writes an answer into a document."""
