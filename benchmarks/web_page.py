@@ -15,10 +15,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from cmspop.daily.pipeline import PHEDEX, POPULARITY
 from cmspop.days import days_ending, midnight_ms
 from cmspop.phedex.layout import ON_TAPE
+from cmspop.phedex.pipeline import PHEDEX
 from cmspop.popularity.layout import COLUMNS, READS
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.settings import STREAMS, Settings
 from tests.web.outputs import DAY, write_disks_and_jobs, write_summary
 from tests.web.server import api_server

@@ -14,18 +14,17 @@ One run for each day. It counts each finished HTCondor job once, and writes the 
 
 from airflow.sdk import DAG
 
-from cmspop.daily.pipeline import DBS_CONDOR
+from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.settings import load_settings
 from cmspop_airflow.daily import daily_dag_arguments, force_parameter
 from cmspop_airflow.followups import deposit_tasks
-from cmspop_airflow.sensors import wait_for_catalogues, wait_for_stream
+from cmspop_airflow.sensors import wait_for_inputs
 from cmspop_airflow.spark_task import SparkTask
 
 settings = load_settings()
 arguments = daily_dag_arguments(settings, force=force_parameter())
 
 with DAG(DBS_CONDOR.dag_id, description="Daily finished jobs", doc_md=__doc__, **arguments):
-    sensors = [wait_for_stream(settings, DBS_CONDOR, "condor"), wait_for_catalogues(settings, DBS_CONDOR)]
     summarise = SparkTask(task_id="summarise_jobs", settings=settings, step=DBS_CONDOR.name, publishes=DBS_CONDOR)
 
-    sensors >> summarise >> deposit_tasks(settings, DBS_CONDOR)
+    wait_for_inputs(settings, DBS_CONDOR) >> summarise >> deposit_tasks(settings, DBS_CONDOR)

@@ -15,11 +15,11 @@ writes `OUT/YYYY/MM/DD`. The yearly merge, the scrutiny plot and the cold list a
 
 from airflow.sdk import DAG
 
-from cmspop.daily.pipeline import PHEDEX
+from cmspop.phedex.pipeline import PHEDEX
 from cmspop.settings import load_settings
 from cmspop_airflow.daily import daily_dag_arguments, force_parameter
 from cmspop_airflow.followups import deposit_tasks
-from cmspop_airflow.sensors import wait_for_catalogues
+from cmspop_airflow.sensors import wait_for_inputs
 from cmspop_airflow.spark_task import SparkTask
 
 settings = load_settings()
@@ -28,4 +28,4 @@ arguments = daily_dag_arguments(settings, force=force_parameter())
 with DAG(PHEDEX.dag_id, description="Daily bytes on disk", doc_md=__doc__, **arguments):
     summarise = SparkTask(task_id="summarise_replicas", settings=settings, step=PHEDEX.name, publishes=PHEDEX)
 
-    wait_for_catalogues(settings, PHEDEX) >> summarise >> deposit_tasks(settings, PHEDEX)
+    wait_for_inputs(settings, PHEDEX) >> summarise >> deposit_tasks(settings, PHEDEX)

@@ -19,11 +19,12 @@ A failed task can be cleared alone for seven days. To redo a day that succeeded,
 
 from airflow.sdk import DAG, Param, chain_linear
 
-from cmspop.daily.pipeline import POPULARITY
-from cmspop.settings import STREAMS, load_settings
+from cmspop.popularity.pipeline import POPULARITY
+from cmspop.settings import load_settings
+from cmspop.sources.streams import ACCESS_STREAMS
 from cmspop_airflow.daily import daily_dag_arguments, force_parameter
 from cmspop_airflow.followups import clean_up_task, deposit_tasks
-from cmspop_airflow.sensors import wait_for_catalogues, wait_for_stream
+from cmspop_airflow.sensors import wait_for_inputs
 from cmspop_airflow.spark_task import SparkTask
 
 settings = load_settings()
@@ -34,13 +35,11 @@ arguments = daily_dag_arguments(
 )
 
 with DAG(POPULARITY.dag_id, description="Daily accesses by stream, site and dataset", doc_md=__doc__, **arguments):
-    sensors = [wait_for_stream(settings, POPULARITY, stream) for stream in STREAMS]
-    catalogues = wait_for_catalogues(settings, POPULARITY)
-    aggregations = [SparkTask(task_id=f"aggregate_{stream}", settings=settings, step=stream) for stream in STREAMS]
+    aggregations = [SparkTask(task_id=f"aggregate_{name}", settings=settings, step=name) for name in ACCESS_STREAMS]
     # The aggregation of a retired stream is skipped.
     map_sites = SparkTask(task_id="map_sites", settings=settings, step="map_sites", trigger_rule="none_failed")
     export = SparkTask(task_id="export_csv", settings=settings, step="export", publishes=POPULARITY)
     send = SparkTask(task_id="send_to_monit", settings=settings, step="monit")
 
-    chain_linear([*sensors, catalogues], aggregations, map_sites, export)
+    chain_linear(wait_for_inputs(settings, POPULARITY), aggregations, map_sites, export)
     export >> [send, clean_up_task(settings), *deposit_tasks(settings, POPULARITY)]

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from cmspop.daily.pipeline import POPULARITY
 from cmspop.days import describe_days, parse_days
 from cmspop.errors import CmspopError
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.settings import load_settings
+from cmspop.sources.streams import streams_on
 from tests.support.archives import DAY, settings_file
 
 
@@ -34,7 +35,7 @@ def test_the_default_output_is_cerns():
 
 def test_the_shipped_settings_retire_jobmonitoring():
     settings = load_settings(str(Path(__file__).parents[1] / "docs/examples/present-day.json"))
-    assert settings.streams_on(date(2026, 1, 1)) == ["aaa", "cmssw", "eos"]
+    assert [stream.name for stream in streams_on(settings, date(2026, 1, 1))] == ["aaa", "cmssw", "eos"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -59,7 +60,7 @@ def test_a_file_saved_on_windows(tmp_path, monkeypatch, encoding):
 def test_a_mistake_is_named(tmp_path, text, cause):
     (file := tmp_path / "s.json").write_text(text)
     with pytest.raises(CmspopError, match=cause):
-        load_settings(str(file))
+        streams_on(load_settings(str(file)), DAY)
 
 
 def test_ranges_in_either_spelling_include_a_months_last_day():

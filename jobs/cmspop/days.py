@@ -29,6 +29,16 @@ def parse_days(text: str) -> list[date]:
     return [parse_day(text)]
 
 
+def day_of_run(typed: object, logical_date: datetime | None) -> date | None:
+    """The day of data of an Airflow run: its parameter `day`, or else its logical date. None if it has no valid one."""
+    if not typed:
+        return date.fromordinal(logical_date.astimezone(UTC).toordinal()) if logical_date else None  # Not Pendulum's.
+    try:
+        return parse_day(str(typed))
+    except CmspopError:
+        return None
+
+
 def days_between(first: date, last: date) -> list[date]:
     """Both ends are included."""
     count = (last - first).days + 1

@@ -3,12 +3,22 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 
 class CmspopError(Exception):
     """A failure whose message names the file or setting at fault."""
 
     exit_code = 1
+
+    def as_data(self) -> dict[str, Any]:
+        """For another process, which makes the same kind of failure of it with `from_data`."""
+        return {"kinds": [kind.__name__ for kind in type(self).__mro__], "message": str(self)}
+
+    @staticmethod
+    def from_data(data: dict[str, Any]) -> "CmspopError":
+        kinds = (kind for kind in (DataError, NeedsResendError, NeverReadyError) if kind.__name__ in data["kinds"])
+        return next(kinds, CmspopError)(data["message"])
 
 
 class DataError(CmspopError):
@@ -57,3 +67,7 @@ def writing(path: Path) -> Iterator[None]:
 
 def describe_error(error: Exception) -> str:
     return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+
+
+def as_cmspop_error(error: CmspopError | OSError) -> CmspopError:
+    return error if isinstance(error, CmspopError) else CmspopError(describe_error(error))

@@ -3,13 +3,14 @@
 import logging
 import pkgutil
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from airflow.sdk import Context
 from airflow.sdk.definitions.callback import SyncCallback
 from airflow.sdk.definitions.deadline import DeadlineAlert, DeadlineReference
 
+from cmspop.days import day_of_run
 from cmspop.settings import Settings, load_settings
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,8 @@ def notify_overdue(context: Mapping[str, Any]) -> None:
 
 
 def _describe_run(run_id: str, params: Mapping[str, Any], logical_date: object) -> str:
-    day = params.get("day") or (logical_date and str(logical_date)[:10])
+    # A deadline's callback is given the date as text.
+    day = day_of_run(params.get("day"), datetime.fromisoformat(str(logical_date)) if logical_date else None)
     return f"day {day}" if day else f"run {run_id}"
 
 

@@ -6,13 +6,17 @@ from typing import Any
 from airflow.sdk import Context, CronDataIntervalTimetable, Param
 from airflow.sdk.exceptions import AirflowFailException
 
-from cmspop.days import parse_day
-from cmspop.errors import CmspopError
+from cmspop.days import day_of_run
 from cmspop.settings import Settings
 from cmspop_airflow.alerts import notify_failure, overdue_alert
 from cmspop_airflow.timetable import MIDNIGHT, DailyFrom
 
 _BEFORE_ANY_DAY = datetime(2000, 1, 1, tzinfo=UTC)
+_DAY_HELP = (
+    "Fill it in for a single run, and leave it empty in a backfill. Without it a run counts the UTC day of its "
+    "logical date. The form's dates are in your browser's time zone, which can shift them by a day: "
+    "first choose UTC in the user menu, and give 00:00 as the time."
+)
 
 
 def force_parameter() -> Param:
@@ -32,7 +36,7 @@ def task_defaults(settings: Settings) -> dict[str, Any]:
 def daily_dag_arguments(settings: Settings, **params: Param) -> dict[str, Any]:
     """Arguments for `DAG`. `params` join `day` on the form of a manual run."""
     first_day = settings.airflow.first_day
-    day = Param(None, type=["null", "string"], title="Day", description="YYYY-MM-DD. Empty: the logical date's day.")
+    day = Param(None, type=["null", "string"], format="date", title="Day", description=_DAY_HELP)
     return {
         "schedule": DailyFrom(first_day) if first_day else CronDataIntervalTimetable(MIDNIGHT, timezone="UTC"),
         "start_date": _BEFORE_ANY_DAY,
@@ -49,11 +53,9 @@ def daily_dag_arguments(settings: Settings, **params: Param) -> dict[str, Any]:
 
 def run_day(context: Context) -> date:
     """The run's day of data. `data_interval_start` will not do: in a manual run it is a day early."""
-    if typed := context["params"].get("day"):
-        try:
-            return parse_day(typed)
-        except CmspopError as error:
-            raise AirflowFailException(f"The parameter `day`: {error}") from None
-    if logical_date := context.get("logical_date"):
-        return date.fromordinal(logical_date.astimezone(UTC).toordinal())  # A plain date, not Pendulum's.
-    raise AirflowFailException("This run has no day: trigger it with a logical date or the parameter `day`")
+    typed = context["params"].get("day")
+    if typed and context["dag_run"].run_type == "backfill":
+        raise AirflowFailException(f"Every run of this backfill would count {typed}: start it again with Day empty")
+    if day := day_of_run(typed, context.get("logical_date")):
+        return day
+    raise AirflowFailException("This run has no day: trigger it again, and fill in Day")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from airflow.sdk import get_current_context, task
+from airflow.sdk.exceptions import AirflowSkipException
 
 from cmspop.daily.depositing import deposit
 from cmspop.daily.pipeline import Pipeline
@@ -18,7 +19,8 @@ def deposit_tasks(settings: Settings, pipeline: Pipeline) -> list[Any]:
     @task
     def deposit_export() -> None:
         with without_futile_retries():
-            deposit(settings, pipeline, run_day(get_current_context()))
+            if refusal := deposit(settings, pipeline, run_day(get_current_context())):
+                raise AirflowSkipException(f"The day is not deposited, because {refusal}")
 
     return [] if settings.outputs.export_destination is None else [deposit_export()]
 

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 
 from airflow.sdk.exceptions import AirflowFailException
 
-from cmspop.errors import DataError
+from cmspop.errors import DataError, NeverReadyError
 
 
 @contextmanager
 def without_futile_retries() -> Iterator[None]:
     try:
         yield
-    except DataError as error:
+    except (DataError, NeverReadyError) as error:
         raise AirflowFailException(str(error)) from None

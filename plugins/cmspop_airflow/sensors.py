@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from datetime import date
+from functools import partial
 from typing import Any
 
 from airflow.sdk import BaseSensorOperator, Context
-from airflow.sdk.exceptions import AirflowSensorTimeout
+from airflow.sdk.exceptions import AirflowFailException, AirflowSensorTimeout
 
-from cmspop.archive.finder import Finder
-from cmspop.daily.pipeline import Pipeline, is_stream
+from cmspop.archive.finder import Finder, Source
+from cmspop.daily.pipeline import Pipeline
 from cmspop.settings import Settings
 from cmspop_airflow.daily import run_day
 
@@ -40,18 +41,19 @@ class DaySensor(BaseSensorOperator):
             raise AirflowSensorTimeout(f"Gave up after {hours:g} hours of waiting for {self._last_reason}") from None
 
 
-def wait_for_stream(settings: Settings, pipeline: Pipeline, stream: str) -> DaySensor:
-    """It passes at once on a day that does not need the stream."""
-    return _wait_for(f"wait_for_{stream}", settings, pipeline, lambda need: need == stream)
+def wait_for_inputs(settings: Settings, pipeline: Pipeline) -> list[DaySensor]:
+    """A sensor for each stream, and one for all catalogues. Each passes at once on a day that does not need it."""
+    groups: dict[str, list[Source]] = {stream.name: [stream] for stream in pipeline.streams}
+    if catalogues := [source for source in pipeline.sources if source not in pipeline.streams]:
+        groups["catalogues"] = catalogues
 
+    def missing(group: list[Source], day: date) -> str:
+        survey = Finder(settings).survey([each for each in pipeline.needs(settings, day) if each in group], day)
+        if survey.is_hopeless:
+            raise AirflowFailException(f"{day} can never run. {survey.reasons}")
+        return survey.reasons
 
-def wait_for_catalogues(settings: Settings, pipeline: Pipeline) -> DaySensor:
-    return _wait_for("wait_for_catalogues", settings, pipeline, lambda need: not is_stream(need))
-
-
-def _wait_for(task_id: str, settings: Settings, pipeline: Pipeline, concerns: Callable[[str], bool]) -> DaySensor:
-    def missing(day: date) -> str:
-        needs = list(filter(concerns, pipeline.needs(settings, day)))
-        return "; ".join(Finder(settings).survey(needs, day)[1].values())
-
-    return DaySensor(task_id=task_id, settings=settings, missing=missing)
+    return [
+        DaySensor(task_id=f"wait_for_{name}", settings=settings, missing=partial(missing, group))
+        for name, group in groups.items()
+    ]

@@ -1,9 +1,9 @@
 """The task that runs one step of a pipeline with spark-submit."""
 
 import os
-import re
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
@@ -18,10 +18,12 @@ from airflow.sdk.exceptions import (
 
 import cmspop
 from cmspop.daily.pipeline import Pipeline
-from cmspop.daily.summary import read_summary
-from cmspop.errors import DataError, NeedsResendError
-from cmspop.settings import STREAMS, Settings
+from cmspop.daily.published import PublishedDay
+from cmspop.errors import CmspopError, NeedsResendError
+from cmspop.settings import Settings
+from cmspop.sources.streams import ACCESS_STREAMS, streams_on
 from cmspop_airflow.daily import run_day
+from cmspop_airflow.retries import without_futile_retries
 
 
 def asset(pipeline: Pipeline) -> Asset:
@@ -48,7 +50,7 @@ class SparkTask(SparkSubmitOperator):
         from cmspop.spark.launch import plan_launch
 
         day = run_day(context)
-        if self._step in STREAMS and self._step not in self._settings.streams_on(day):
+        if (stream := ACCESS_STREAMS.get(self._step)) and stream not in streams_on(self._settings, day):
             raise AirflowSkipException(f"The settings say that {day} does not need {self._step}")
         launch = plan_launch(self._settings, self._master(), verbose=False)
         flags = [f"--{name}" for name in ("force", "resend") if context["params"].get(name)]
@@ -58,15 +60,25 @@ class SparkTask(SparkSubmitOperator):
         self.env_vars = launch.environment | {
             "PATH": os.pathsep.join([os.environ["PATH"], str(Path(sys.executable).parent)])
         }
-        self.application_args = ["step", self._step, f"--date={day}", f"--run-id={context['run_id']}", *flags]
-        try:
-            super().execute(context)
-        except AirflowException as error:
-            raise _explain(error) from None
-        if self._publishes and (summary := read_summary(folder := self._publishes.folder(self._settings, day))):
+        self._submit(context, ["step", self._step, f"--date={day}", f"--run-id={context['run_id']}", *flags])
+        if self._publishes and (summary := PublishedDay.of(self._settings, self._publishes, day).summary()):
+            folder = self._publishes.folder(self._settings, day)
             counts = msgspec.to_builtins(summary.streams)
             event = context["outlet_events"][asset(self._publishes)]
             event.extra = {"day": str(day), "folder": folder, "rows": summary.rows, "streams": counts}
+
+    def _submit(self, context: Context, arguments: list[str]) -> None:
+        """A failure is raised as the job's own message, in place of spark-submit's command line and exit code."""
+        with TemporaryDirectory(prefix="cmspop-") as scratch, without_futile_retries():
+            failure_file = Path(scratch, "failure.json")
+            self.application_args = [*arguments, f"--failure-file={failure_file}"]
+            try:
+                super().execute(context)
+            except AirflowException:
+                if not failure_file.exists():
+                    raise
+                failure = CmspopError.from_data(msgspec.json.decode(failure_file.read_bytes()))
+                raise AirflowSkipException(str(failure)) if isinstance(failure, NeedsResendError) else failure from None
 
     def _master(self) -> str:
         """The provider would quietly submit to YARN when the connection is missing or malformed."""
@@ -79,13 +91,3 @@ class SparkTask(SparkSubmitOperator):
         if not master:
             raise AirflowFailException(f"The Spark connection `{name}` has no host: {advice}")
         return str(master)
-
-
-def _explain(error: AirflowException) -> Exception:
-    """The job's own message in place of the command line, and no retry where one cannot help."""
-    code = re.search(r"Error code is: (\d+)", str(error))
-    said = re.findall(r"^Error: (.*)", str(error), re.MULTILINE)
-    if not code or not said:
-        return error
-    kinds = {DataError.exit_code: AirflowFailException, NeedsResendError.exit_code: AirflowSkipException}
-    return kinds.get(int(code[1]), AirflowException)(said[-1])

@@ -6,11 +6,12 @@ from datetime import date, timedelta
 import pytest
 
 from cmspop.archive.finder import Finder
-from cmspop.daily.pipeline import POPULARITY
 from cmspop.days import midnight, today
 from cmspop.demo.archive_writer import ArchiveWriter
 from cmspop.demo.model import Access
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.settings import Settings, load_settings
+from cmspop.sources import jobmonitoring
 from tests.support.archives import BLOCKS, DAY, FILE, REPLICAS, settings_file, small_archive
 
 
@@ -21,8 +22,9 @@ def writer(tmp_path):
 
 def survey(writer, need, day=DAY, **settings):
     """The folders that serve the need, or why it is not met."""
-    inputs, missing = Finder(Settings(root=str(writer.root), **settings)).survey([need], day)
-    return missing.get(need) or " ".join(found.folder for found in inputs.values())
+    sources = [source for source in POPULARITY.sources if source.name == need]
+    found = Finder(Settings(root=str(writer.root), **settings)).survey(sources, day)
+    return found.reasons or " ".join(used.folder for used in found.inputs.values())
 
 
 def test_a_day_is_not_ready_while_it_is_tmp_being_written_or_empty(writer):
@@ -60,8 +62,8 @@ def test_a_long_absence_names_the_setting_that_retires_the_stream(writer):
     assert "retired" not in survey(writer, "crab", DAY + timedelta(3))
     assert '"retired": {"crab": "2017-02-01"}' in survey(writer, "crab", DAY + timedelta(21))
     settings = Settings(retired={"crab": DAY})
-    assert "crab" in POPULARITY.needs(settings, DAY)
-    assert "crab" not in POPULARITY.needs(settings, DAY + timedelta(1))
+    assert jobmonitoring.STREAM in POPULARITY.needs(settings, DAY)
+    assert jobmonitoring.STREAM not in POPULARITY.needs(settings, DAY + timedelta(1))
 
 
 def test_the_file_catalogue_is_the_first_complete_one_after_the_day(writer):
@@ -109,7 +111,7 @@ def test_an_unreachable_file_system_is_an_error(tmp_path):
     impatient = {"spark.hadoop.ipc.client.connect.max.retries": 0}
     settings = load_settings(str(settings_file(tmp_path, root="hdfs://127.0.0.1:9/", spark_conf=impatient)))
     with pytest.raises(OSError, match="Connection refused"):
-        Finder(settings).survey(["aaa"], DAY)
+        Finder(settings).survey([jobmonitoring.STREAM], DAY)
 
 
 def test_a_dump_with_a_part_lost_or_empty_is_passed_over(writer):

@@ -11,7 +11,6 @@ from tests.support.archives import (
     DAY,
     FILE,
     MUON,
-    hdfs_settings,
     output,
     random_day,
     read_csv,
@@ -21,11 +20,11 @@ from tests.support.archives import (
 )
 
 
-def test_a_day_runs_through_hdfs_to_monit(tmp_path):
+def test_a_day_runs_through_to_monit(tmp_path):
     day, data = random_day(5), tmp_path / "data"
     write_2017(data, day)
-    settings = hdfs_settings(data) | {"credentials": f"file://{tmp_path}/monit.jsonl"}
-    run = run_dag(tmp_path, settings, "cms_popularity", "2026-06-06", conf={"day": "20170201"})
+    settings = {"root": data, "credentials": f"file://{tmp_path}/monit.jsonl"}
+    run = run_dag(tmp_path, settings, "cms_popularity", "2026-06-06", conf={"day": "2017-02-01"})
     assert set(run.states.values()) == {"success"}, run.log
     assert run.log.count("Spark-Submit cmd") == 7
     assert read_rows(output(data)) == day.rows

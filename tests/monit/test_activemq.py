@@ -9,7 +9,7 @@ import pytest
 from cmspop.errors import CmspopError
 from cmspop.monit import broker as broker_module
 from cmspop.monit.broker import Broker
-from cmspop.monit.credentials import read_destination
+from cmspop.settings.credentials import read_destination
 from tests.servers.activemq import PASSWORD, ActiveMq, subscribed
 from tests.servers.process import free_port, wait_until
 from tests.support.commands import BIN, cmspop, refusal

@@ -95,8 +95,8 @@ def test_refusals(tmp_path, send):
     assert "needs a credentials file" in invoke("monit", "--root", tmp_path, "--hdir", part.parent, code=1)
     part.write_text(part.read_text()[:-9])
     assert "is not the one that its _summary.json describes" in send(code=65)
-    write_day(tmp_path / "01", format_version=2)
-    assert "format version 2" in send(code=1)
+    write_day(tmp_path / "01", format_version=99)
+    assert "format version 99" in send(code=1)
 
 
 @pytest.mark.parametrize(

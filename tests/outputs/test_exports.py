@@ -6,10 +6,10 @@ import pytest
 
 from cmspop import outputs
 from cmspop.daily.depositing import deposit
-from cmspop.daily.pipeline import POPULARITY
 from cmspop.errors import CmspopError
 from cmspop.outputs.exports import deposit_day
 from cmspop.outputs.folders import LocalTree
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.settings import load_settings
 from tests.outputs.support import all_files, folders_in, settings_in
 
@@ -56,7 +56,7 @@ def test_the_highest_revision_is_current_also_when_a_day_changes_back(tmp_path, 
 
 def test_each_pipeline_has_its_own_series_and_phedex_has_no_header(tmp_path, settings, publish):
     for pipeline in ("phedex", "dbs_condor_era"):
-        deposit_day(settings, pipeline, DAY, publish("a\nb\n", "a\nc\n"))
+        deposit_day(settings, pipeline, DAY, publish("a\nb\n", "a\nc\n"), has_header=pipeline != "phedex")
     assert deposited(tmp_path)["phedex_20240229_w0_r1.csv"] == "a\nb\na\nc\n"
     assert deposited(tmp_path)["dbs_condor_era_20240229_w0_r1.csv"] == "a\nb\nc\n"
     assert [(dataset.name, dataset.files) for dataset in outputs.list_datasets(settings, workflow=0)] == [
@@ -91,7 +91,7 @@ def test_a_day_is_read_from_a_hadoop_uri(tmp_path, publish):
 
 def test_a_day_that_is_unpublished_or_being_replaced_is_refused(tmp_path, settings, publish, monkeypatch):
     folder = publish("head\na\n")
-    monkeypatch.setattr(storage, "read_bytes", lambda _: publish("head\nb\n", summary="newer").encode())
+    monkeypatch.setattr("cmspop.storage.Storage.read_bytes", lambda *_: publish("head\nb\n", summary="newer").encode())
     with pytest.raises(CmspopError, match="published again"):
         deposit_day(settings, "popularity", DAY, folder)
     (tmp_path / "day/_SUCCESS").unlink()

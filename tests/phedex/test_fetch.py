@@ -73,7 +73,7 @@ def test_a_day_that_changes_during_the_copy_is_not_published(tmp_path, parts, mo
             write_source(tmp_path, DAYS[0], ROWS, "part-00001.csv")
         return open_file(path)
 
-    monkeypatch.setattr(storage, "open_file", while_a_writer_adds_a_part)
+    monkeypatch.setattr("cmspop.storage.Storage.open_file", staticmethod(while_a_writer_adds_a_part))
     with pytest.raises(CmspopError, match="changed while it was being copied"):
         fetch(tmp_path)
     assert not (tmp_path / "local/20170101").exists()

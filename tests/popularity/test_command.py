@@ -13,7 +13,6 @@ from tests.support.archives import (
     FILE,
     MUON,
     MUON_BLOCK,
-    hdfs_settings,
     output,
     random_day,
     read_csv,
@@ -49,9 +48,8 @@ def test_no_date_means_the_newest_day_that_all_streams_have(spark, tmp_path):
 
 
 def test_a_range_goes_on_past_a_bad_day_and_reads_the_dump_once(spark, tmp_path):
-    from cmspop.archive.finder import Finder
-    from cmspop.daily.pipeline import POPULARITY
-    from cmspop.daily.running import run_job
+    from cmspop.daily.running import run_days
+    from cmspop.popularity.pipeline import POPULARITY
     from cmspop.settings import Settings
 
     for reads, day in enumerate([DAY, NEXT, THIRD], 1):
@@ -66,9 +64,7 @@ def test_a_range_goes_on_past_a_bad_day_and_reads_the_dump_once(spark, tmp_path)
     assert read_rows(output(tmp_path, THIRD))["eos", "T2_XX_New", MUON.name] == (3, 1, -1)
 
     settings = Settings(root=str(tmp_path))
-    days = run_job(
-        POPULARITY, settings, {day: Finder(settings).find(POPULARITY.needs(settings, day), day) for day in (DAY, THIRD)}
-    )
+    days = run_days(settings, POPULARITY, [DAY, THIRD])
     next(days)
     shutil.rmtree(writer.sqoop_folder("CMS_DBS3_PROD_GLOBAL"))
     assert [summary.rows for _, summary in days] == [4]
@@ -82,7 +78,7 @@ def test_a_lesser_day_needs_force(spark, tmp_path):
     assert "instance global, not phys03" in invoke(*command, "--inst", "phys03", code=1)
     invoke(*command, "--streams", "aaa,eos", "--inst", "phys03", "--force")
     summary = read_summary(output(tmp_path))
-    assert (summary["format_version"], summary["inst"], list(summary["streams"])) == (1, "phys03", ["aaa", "eos"])
+    assert (summary["format_version"], summary["inst"], list(summary["streams"])) == (2, "phys03", ["aaa", "eos"])
 
 
 def test_paths_from_flags_and_odd_folder_names(spark, tmp_path):
@@ -92,7 +88,7 @@ def test_paths_from_flags_and_odd_folder_names(spark, tmp_path):
     assert read_rows(root / "out/2017/02/01") == small_archive_rows()
 
 
-def test_on_two_executors_through_hdfs_in_another_time_zone(tmp_path):
+def test_on_two_executors_in_another_time_zone(tmp_path):
     day = random_day(4, size=30_000)
     write_2017(tmp_path / "data", day)
     # local-cluster writes into SPARK_HOME.
@@ -107,12 +103,11 @@ def test_on_two_executors_through_hdfs_in_another_time_zone(tmp_path):
         "SPARK_SCALA_VERSION": "2.13",
         "TZ": "Pacific/Kiritimati",
     }
-    settings = hdfs_settings(tmp_path / "data")
-    settings["spark_conf"] |= {
+    spark_conf = {
         "spark.ui.enabled": False,
         "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
     }
-    config = settings_file(tmp_path, **settings, master="local-cluster[2,1,1024]")
+    config = settings_file(tmp_path, root=tmp_path / "data", spark_conf=spark_conf, master="local-cluster[2,1,1024]")
     cmspop("aggregate", "--config", config, "--date", DAY, env=environment)
     assert read_rows(output(tmp_path / "data")) == day.rows
     assert {row["timestamp"] for row in read_csv(output(tmp_path / "data"))} == {"1485907200000"}

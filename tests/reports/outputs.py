@@ -7,11 +7,16 @@ from pathlib import Path
 import polars as pl
 
 from cmspop.archive.folders import Input
-from cmspop.daily.pipeline import DBS_CONDOR, PHEDEX, POPULARITY
-from cmspop.daily.summary import Counts, Summary, read_summary
-from cmspop.settings import STREAMS, Settings
+from cmspop.condor.pipeline import DBS_CONDOR
+from cmspop.daily.accounting import Counts
+from cmspop.daily.summary import Summary
+from cmspop.phedex.pipeline import PHEDEX
+from cmspop.popularity.pipeline import POPULARITY
+from cmspop.settings import Settings
 from cmspop.storage import LOCAL, records
+from tests.support.days import raw_folder
 
+STREAMS = ("aaa", "cmssw", "crab", "eos")
 LONG_AGO = date(2015, 1, 1)
 BUSY = "/Busy/Run2016-v1/AOD"  # Read every day by everything, and not on disk.
 JOBS_HEADER = "dataset,user,ExitCode,Type,TaskType,rec_time,sum_evts,sum_chr,date,rate,tier"
@@ -19,6 +24,10 @@ JOBS_HEADER = "dataset,user,ExitCode,Type,TaskType,rec_time,sum_evts,sum_chr,dat
 
 def copy(dataset, size, site="T2_CH_CERN", created=LONG_AGO, group=""):
     return f"{site},{dataset},{size},{created:%Y%m%d},{group}"
+
+
+def _summary(folder):
+    return records.load(LOCAL, f"{folder}/_summary.json", Summary)
 
 
 class Outputs:
@@ -80,13 +89,13 @@ class Outputs:
 
     def lose_catalogue(self, stream, day):
         """Nine in ten of the stream's reads were of files that DBS does not know."""
-        summary = read_summary(folder := POPULARITY.folder(self.settings, day))
+        summary = _summary(folder := POPULARITY.folder(self.settings, day))
         summary.streams[stream].uncatalogued = 9 * summary.streams[stream].counted
         records.save(LOCAL, f"{folder}/_summary.json", summary)
 
     def lose_field(self, pipeline, stream, day, field, left=0):
         """Only `left` of the stream's counted records give this field."""
-        summary = read_summary(folder := pipeline.folder(self.settings, day))
+        summary = _summary(folder := pipeline.folder(self.settings, day))
         summary.streams[stream].counted_with[field] = left
         records.save(LOCAL, f"{folder}/_summary.json", summary)
 
@@ -98,7 +107,7 @@ class Outputs:
         records.save(LOCAL, f"{folder}/_summary.json", summary)
 
     def _raw(self, stream, day):
-        return f"{self.root}/raw/{stream}/{day}"
+        return raw_folder(self.root, stream, day)
 
     def _write(self, folder, lines):
         shutil.rmtree(folder, ignore_errors=True)

@@ -4,9 +4,10 @@ from datetime import date
 
 import pytest
 
-from cmspop.daily.pipeline import DBS_CONDOR, POPULARITY
+from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.days import ONE_DAY, days_ending
 from cmspop.errors import CmspopError, DataError
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.reports.cold import find_cold, publish_cold
 from cmspop.reports.explain import explain
 from cmspop.reports.layout import COLD

@@ -5,8 +5,8 @@ from datetime import date
 
 import pytest
 
-from cmspop.daily.pipeline import POPULARITY
 from cmspop.days import days_ending, midnight_ms
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.reports.layout import COLD, SCRUTINY
 from tests.reports.outputs import copy
 from tests.support.airflow import run_dag

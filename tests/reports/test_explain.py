@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from cmspop.daily.pipeline import DBS_CONDOR
+from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.days import ONE_DAY, days_ending
 from cmspop.errors import NotReadyError
 from cmspop.reports.explain import UnknownDatasetError, explain, search_datasets

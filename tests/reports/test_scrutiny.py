@@ -7,7 +7,7 @@ from fractions import Fraction
 import polars as pl
 import pytest
 
-from cmspop.daily.pipeline import DBS_CONDOR
+from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.days import ONE_DAY, days_between
 from cmspop.errors import CmspopError, DataError, NotReadyError
 from cmspop.reports.layout import BINS

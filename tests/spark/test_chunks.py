@@ -12,6 +12,7 @@ from cmspop.errors import DataError
 from cmspop.sources.avro import read_avro
 from cmspop.spark import chunks
 from cmspop.spark.chunks import Piece, read_chunks
+from cmspop.storage import LOCAL
 
 
 def avro_bytes(values, codec):
@@ -23,7 +24,7 @@ def avro_bytes(values, codec):
 
 def read_values(path, cuts=()):
     size = path.stat().st_size
-    found = [c for a, b in pairwise([0, *cuts, size]) for c in read_chunks(Piece(str(path), size, a, b))]
+    found = [c for a, b in pairwise([0, *cuts, size]) for c in read_chunks(LOCAL, Piece(str(path), size, a, b))]
     if path.suffix == ".avro":
         return [value for chunk in found for value in read_avro(chunk, ["v"])["v"]]
     return [line for chunk in found for line in chunk.content.decode().splitlines()]

@@ -12,7 +12,7 @@ from cmspop.spark.table import Table, combine
 
 @pytest.mark.parametrize("buckets", [1, 7, 40])
 def test_equal_keys_meet_whatever_the_number_of_buckets(spark, buckets):
-    dice, sized = random.Random(buckets), Spark(spark.context, buckets)
+    dice, sized = random.Random(buckets), Spark(spark.context, spark.storage, buckets)
     keys = [dice.randrange(-(2**127), 2**127) for _ in range(30)]
     left, right = dice.choices([*keys, None], k=500), dice.choices(keys, k=40)
 
@@ -30,5 +30,7 @@ def test_columns_and_rows_that_are_all_null_survive_a_shuffle(spark):
     schema = pl.Schema({"key": pl.Int64, "note": pl.String, "never": pl.Date})
     rows = [(1, None, None), (2, "a", None), (None, None, None)]
     frames = spark.context.parallelize([pl.DataFrame([row], schema, orient="row") for row in rows], 3)
-    found = combine(lambda frame: frame, Table(Spark(spark.context, 2), frames, schema).by("key")).collect()
+    found = combine(
+        lambda frame: frame, Table(Spark(spark.context, spark.storage, 2), frames, schema).by("key")
+    ).collect()
     assert (found.schema, found.sort("key", nulls_last=True).rows()) == (schema, rows)

@@ -8,6 +8,18 @@ import xxhash
 HEADER = "site_name,dataset_name,nacc,distinct_users,stream,timestamp,site_tier,cpu_time,primds,procds,tier\n"
 
 
+def raw_folder(root, stream, day):
+    paths = {
+        "aaa": "monitoring/archive/xrootd/enr/gled",
+        "cmssw": "monitoring/archive/cmssw_pop/raw/metric",
+        "crab": "awg/cms/jm-data-popularity/avro-snappy",
+        "eos": "monitoring/archive/eos-report/logs/cms",
+        "condor": "monitoring/archive/condor/raw/metric",
+        "replicas": "awg/cms/rucio",
+    }
+    return f"{root}/project/{paths[stream]}/{day:%Y/%m/%d}"
+
+
 def counts(counted, uncatalogued=0, **counted_with):
     others = dict.fromkeys(["not_a_read", "duplicate", "unreadable"], 0)
     details = {"not_a_read_by_reason": {}, "uncatalogued_by_area": {}, "counted_with": counted_with}
@@ -30,5 +42,6 @@ def write_day(folder, rows=3, nacc=5, day="2017-02-01", streams=None, summary=Tr
         "digest": xxhash.xxh3_128_hexdigest(content),
     }
     if summary:
+        (folder / "_reads.parquet").touch()
         (folder / "_summary.json").write_text(json.dumps(described | fields))
     return folder

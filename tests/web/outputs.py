@@ -7,13 +7,18 @@ from pathlib import Path
 import polars as pl
 
 from cmspop.archive.folders import list_input
-from cmspop.daily.pipeline import DBS_CONDOR, PHEDEX, POPULARITY
-from cmspop.daily.summary import SUMMARY, Counts, Summary
+from cmspop.condor.pipeline import DBS_CONDOR
+from cmspop.daily.accounting import Counts
+from cmspop.daily.deliveries import Delivery, record_delivery
+from cmspop.daily.published import PublishedDay
+from cmspop.daily.summary import SUMMARY, Summary
 from cmspop.days import midnight_ms
-from cmspop.monit.ledger import Delivery, record
 from cmspop.phedex.layout import ON_TAPE
+from cmspop.phedex.pipeline import PHEDEX
 from cmspop.popularity.layout import COLUMNS, READS
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.storage import LOCAL, records
+from tests.support.days import raw_folder
 
 DAY = date(2017, 2, 1)
 MUONS, JETS, TAUS = "/Muon/Run1-v1/AOD", "/Jet/Run1-v1/AOD", "/Tau/Run1-v1/RAW"
@@ -55,18 +60,11 @@ def table_rows(day, rows):
 
 def stream_input(settings, stream, day, files=1):
     """Adds part files to the stream's folder until it has that many."""
-    paths = {
-        "aaa": "xrootd/enr/gled",
-        "cmssw": "cmssw_pop/raw/metric",
-        "eos": "eos-report/logs/cms",
-        "condor": "condor/raw/metric",
-    }
-    base = f"monitoring/archive/{paths[stream]}" if stream in paths else "awg/cms/jm-data-popularity/avro-snappy"
-    (folder := Path(settings.root, "project", base, f"{day:%Y/%m/%d}")).mkdir(parents=True, exist_ok=True)
+    (folder := Path(raw_folder(settings.root, stream, day))).mkdir(parents=True, exist_ok=True)
     for number in range(files):
         if not (part := folder / f"part-{number:05}").exists():
             part.write_text("{}\n")
-    return list_input(str(folder))
+    return list_input(LOCAL, str(folder))
 
 
 def write_summary(settings, folder, day, counted, rows, files=1):
@@ -84,7 +82,11 @@ def write_day(settings, day, rows=ROWS, reads=DATASET_READS, sent_digest="d"):
     counted = {stream: sum(n for own, _, n in reads if own == stream) for stream, _, _ in reads}
     write_summary(settings, folder, day, counted, len(rows))
     if sent_digest:
-        record(folder, "file:///monit.jsonl", Delivery(sent_digest, 1, len(rows), len(rows)))
+        record_delivery(
+            PublishedDay.of(settings, POPULARITY, day),
+            "file:///monit.jsonl",
+            Delivery(sent_digest, 1, len(rows), len(rows)),
+        )
 
 
 def write_cmsspark_day(settings, day):

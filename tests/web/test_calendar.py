@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from cmspop.daily.pipeline import PHEDEX, POPULARITY
 from cmspop.days import ONE_DAY, days_ending
+from cmspop.phedex.pipeline import PHEDEX
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.reports.explain import Explanation, Reads
 from cmspop.reports.layout import Coverage
 from cmspop.settings import override

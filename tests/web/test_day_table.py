@@ -8,16 +8,16 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from cmspop.daily.pipeline import POPULARITY
-from cmspop.daily.summary import csv_parts
+from cmspop.daily.published import PublishedDay
 from cmspop.errors import DataError
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop_airflow.web.day_table import read_table, tops_by_stream
 from cmspop_airflow.web.downloads import csv_download
 from tests.web.outputs import DAY, JETS, MUONS, ROWS, write_cmsspark_day, write_day
 
 
 def tops(settings, by_cmsspark=False):
-    parts = tuple(part for part in csv_parts(POPULARITY.folder(settings, DAY)) if part.size)
+    parts = tuple(part for part in PublishedDay.of(settings, POPULARITY, DAY).parts() if part.size)
     return tops_by_stream(parts, by_cmsspark)
 
 

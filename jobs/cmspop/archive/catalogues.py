@@ -1,88 +1,138 @@
 """Which DBS dump and which replica snapshot serve a day."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from functools import lru_cache
 
-from cmspop.archive.folders import SQOOP, Inputs, check_root, list_dump
+from cmspop.archive.finder import Finder, Source
+from cmspop.archive.folders import SQOOP, Inputs, list_dump
 from cmspop.days import ONE_DAY, days_ending, midnight_ms, today
-from cmspop.errors import NotReadyError
+from cmspop.errors import NeverReadyError, NotReadyError
 from cmspop.settings import Settings
-from cmspop.storage import LOCAL
 
-FILE_TABLES = ("FILES", "BLOCKS", "DATASETS")
 SNAPSHOT_DAYS = 4  # The day's own and the three before.
+_LONGEST_DUMP_OUTAGE = 30 * ONE_DAY
 
 
-class Catalogues:
-    """Remembers its listings of dumps, so make a new one to see new dumps."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DbsTables(Source):
+    tables: tuple[str, ...]
+    title: str = "DBS"
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._dumps: dict[str, list[tuple[date, str]]] = {}
-
-    def dbs(self, day: date, tables: Sequence[str]) -> Inputs:
+    def find(self, finder: Finder, day: date) -> Inputs:
         """The tables of one dump taken after the day ended; an earlier one would lack the day's new files."""
-        instance = self._settings.inst.upper()
-        dated = self._settings.under_root(f"{SQOOP}/dbs/PROD_{instance}")
+        dated, current = _dbs_folders(finder.settings, finder.settings.inst)
         passed_over = []
-        for taken, dump in self._dated(dated):
+        for taken, dump in _dumps_in(finder, dated):
             if taken > day:
                 try:
-                    return {table: list_dump(f"{dump}/{table}", taken) for table in tables}
+                    return {table: list_dump(finder.storage, f"{dump}/{table}", taken) for table in self.tables}
                 except NotReadyError as reason:
                     passed_over.append(f" ({reason})")
-
-        current = self._settings.under_root(f"{SQOOP}/CMS_DBS3_PROD_{instance}/current")
-        none_dated = f"DBS: no complete dump after {day} in {dated}{''.join(passed_over[:1])}"
         try:
-            found = {table: list_dump(f"{current}/{table}") for table in tables}
+            found = {table: list_dump(finder.storage, f"{current}/{table}") for table in self.tables}
+            if min(file.modified_ms for table in found.values() for file in table.files) < midnight_ms(day + ONE_DAY):
+                raise NotReadyError(f"{current} was written before that day ended")
         except NotReadyError as reason:
-            check_root(self._settings, current)
-            raise NotReadyError(f"{none_dated}, and {reason}") from None
-        if min(file.modified_ms for table in found.values() for file in table.files) < midnight_ms(day + ONE_DAY):
-            raise NotReadyError(f"{none_dated}, and {current} was written before that day ended")
+            self._check_still_dumped(finder)
+            raise NotReadyError(
+                f"DBS: no complete dump after {day} in {dated}{''.join(passed_over[:1])}, and {reason}"
+            ) from None
         return found
 
-    def replicas(self, day: date) -> Inputs:
-        """`replicas`, and for Rucio `rses` too. The date decides between the two: dead PhEDEx was dumped for years."""
-        from_rucio = day >= self._settings.rucio_from
-        path = "rucio" if from_rucio else "phedex/block-replicas-snapshots/csv"
-        base = self._settings.under_root(f"{SQOOP}/{path}")
+    def newest_day(self, finder: Finder) -> date | None:
+        return _last_dumped(finder, finder.settings.inst)
+
+    def _check_still_dumped(self, finder: Finder) -> None:
+        own, of_global = self.newest_day(finder), _last_dumped(finder, "global")
+        if of_global and (not own or of_global - own > _LONGEST_DUMP_OUTAGE):
+            raise NeverReadyError(
+                f"DBS: the instance {finder.settings.inst} is no longer dumped. "
+                f"{f'Its last dump is of {own}' if own else 'It has no dump'}, and that of global is of {of_global}"
+            )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ReplicaSnapshot(Source):
+    def find(self, finder: Finder, day: date) -> Inputs:
+        """`replicas`, and for Rucio `rses` too."""
+        name, base = _replica_catalogue(finder.settings, day)
+        dumps = _dumps_in(finder, base)
         # An older snapshot stands in only for a day that is over.
         allowed = days_ending(day, SNAPSHOT_DAYS if day < today() else 1)
         reasons = []
-        for taken, dump in reversed(self._dated(base)):
+        for taken, dump in reversed(dumps):
             if taken in allowed:
                 try:
-                    return self._rucio(base, dump, taken) if from_rucio else {"replicas": list_dump(dump, taken)}
+                    if name == "Rucio":
+                        return _rucio_tables(finder, base, dump, taken)
+                    return {"replicas": list_dump(finder.storage, dump, taken)}
                 except NotReadyError as reason:
                     reasons.append(f" ({reason})")
-        check_root(self._settings, base)
-        name = "Rucio" if from_rucio else "PhEDEx"
-        raise NotReadyError(f"{name}: no complete snapshot of {allowed[0]} to {day} in {base}{''.join(reasons[:1])}")
+        lack = f"{name}: no complete snapshot of {allowed[0]} to {day} in {base}"
+        # A snapshot is of the live database, so one that was missed or has expired cannot be made later.
+        if not reasons and (following := next((taken for taken, _ in dumps if taken > day), None)):
+            raise NeverReadyError(f"{lack}, and the next that is kept is of {following}")
+        raise NotReadyError(lack + "".join(reasons[:1]))
 
-    def _rucio(self, base: str, dump: str, taken: date) -> Inputs:
-        try:
-            replicas = list_dump(f"{dump}/replicas", taken)
-        except PermissionError:
-            if taken < today() - ONE_DAY:
-                raise
-            raise NotReadyError(f"{dump} is not readable until its last table is dumped") from None
-        for later, other in self._dated(base):
-            if later >= taken:
-                with suppress(NotReadyError):
-                    return {"replicas": replicas, "rses": list_dump(f"{other}/rses", later)}
-        raise NotReadyError(f"neither {dump} nor a later dump has `rses`")
+    def newest_day(self, finder: Finder) -> date | None:
+        bases = {_replica_catalogue(finder.settings, day)[1] for day in (date.min, today())}
+        return max((taken for base in bases for taken, _ in _dumps_in(finder, base)), default=None)
 
-    def _dated(self, base: str) -> list[tuple[date, str]]:
-        """Oldest first."""
-        if base not in self._dumps:
-            dumps = []
-            for entry in LOCAL.list_folder(base):
-                if named := re.fullmatch(r"(?:time=)?(\d{4}-\d\d-\d\d)(?:_\d\dh\d\dm\d\ds)?", entry.name):
-                    with suppress(ValueError):
-                        dumps.append((date.fromisoformat(named[1]), entry.path))
-            self._dumps[base] = dumps
-        return self._dumps[base]
+    def has_news(self, finder: Finder, day: date, used: Inputs) -> bool:
+        """Whether the day's own snapshot, or a later one of that day, has arrived."""
+        if not (old := used.get("replicas")) or (old.taken == day and "rses" in used):  # Rucio has one dump a day.
+            return False
+        now = finder.survey([self], day).inputs.get("replicas")
+        return now is not None and now.taken == day and (old.taken != day or old.name < now.name)
+
+
+DBS_FILES = DbsTables(name="dbs_files", tables=("FILES", "BLOCKS", "DATASETS"))
+DBS_DATASETS = DbsTables(
+    name="dbs_datasets",
+    tables=("DATASETS", "ACQUISITION_ERAS", "DATASET_OUTPUT_MOD_CONFIGS", "OUTPUT_MODULE_CONFIGS", "RELEASE_VERSIONS"),
+)
+REPLICAS = ReplicaSnapshot(name="replicas", title="Replicas")
+
+
+def _dbs_folders(settings: Settings, instance: str) -> tuple[str, str]:
+    """The folder of the dated dumps, and the undated dump that was kept before them."""
+    name = f"PROD_{instance.upper()}"
+    return settings.under_root(f"{SQOOP}/dbs/{name}"), settings.under_root(f"{SQOOP}/CMS_DBS3_{name}/current")
+
+
+def _last_dumped(finder: Finder, instance: str) -> date | None:
+    dated, current = _dbs_folders(finder.settings, instance)
+    days = [taken for taken, _ in _dumps_in(finder, dated)]
+    with suppress(PermissionError):
+        days += [datetime.fromtimestamp(table.modified_ms / 1000, UTC).date() for table in finder.list_once(current)]
+    return max(days, default=None)
+
+
+def _replica_catalogue(settings: Settings, day: date) -> tuple[str, str]:
+    """Its name and folder. The date decides between the two, because dead PhEDEx was still dumped for years."""
+    if day >= settings.rucio_from:
+        return "Rucio", settings.under_root(f"{SQOOP}/rucio")
+    return "PhEDEx", settings.under_root(f"{SQOOP}/phedex/block-replicas-snapshots/csv")
+
+
+def _rucio_tables(finder: Finder, base: str, dump: str, taken: date) -> Inputs:
+    replicas = list_dump(finder.storage, f"{dump}/replicas", taken)
+    for later, other in _dumps_in(finder, base):
+        if later >= taken:
+            with suppress(NotReadyError):
+                return {"replicas": replicas, "rses": list_dump(finder.storage, f"{other}/rses", later)}
+    raise NotReadyError(f"neither {dump} nor a later dump has `rses`")
+
+
+@lru_cache(maxsize=16)  # `status` asks for each day.
+def _dumps_in(finder: Finder, base: str) -> list[tuple[date, str]]:
+    """Oldest first."""
+    dumps = []
+    for entry in finder.list_once(base):
+        if named := re.fullmatch(r"(?:time=)?(\d{4}-\d\d-\d\d)(?:_\d\dh\d\dm\d\ds)?", entry.name):
+            with suppress(ValueError):
+                dumps.append((date.fromisoformat(named[1]), entry.path))
+    return dumps

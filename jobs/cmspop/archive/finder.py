@@ -1,62 +1,79 @@
-"""One place to ask for a day's inputs by name."""
+"""One place to ask for a day's inputs."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from datetime import date
 
-from cmspop.archive.catalogues import FILE_TABLES, Catalogues
-from cmspop.archive.folders import AbsentError, Inputs
-from cmspop.archive.streams import days_of, find_stream, retirement_hint
-from cmspop.errors import NotReadyError
+from cmspop.archive.folders import Inputs, check_root
+from cmspop.errors import NeverReadyError, NotReadyError
 from cmspop.settings import Settings
+from cmspop.storage import Entry
 
-_DBS_TABLES = {
-    "dbs_files": FILE_TABLES,
-    "dbs_datasets": (
-        "DATASETS",
-        "ACQUISITION_ERAS",
-        "DATASET_OUTPUT_MOD_CONFIGS",
-        "OUTPUT_MODULE_CONFIGS",
-        "RELEASE_VERSIONS",
-    ),
-}
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Source(ABC):
+    """Something that a pipeline reads: a stream, or some tables of a catalogue."""
+
+    name: str
+    title: str  # As pages and messages show it.
+
+    @abstractmethod
+    def find(self, finder: "Finder", day: date) -> Inputs:
+        """The folders that serve the day. Raises `NotReadyError`."""
+
+    @abstractmethod
+    def newest_day(self, finder: "Finder") -> date | None:
+        """The date of its newest folder, ready or not."""
+
+    def has_news(self, finder: "Finder", day: date, used: Inputs) -> bool:
+        """Whether a day that was made from `used` must be run again."""
+        return False
+
+
+@dataclass
+class Survey:
+    """The inputs that are ready, and for each source that is not, the reason."""
+
+    inputs: Inputs = field(default_factory=dict)
+    missing: dict[str, NotReadyError] = field(default_factory=dict)
+
+    @property
+    def is_hopeless(self) -> bool:
+        return any(isinstance(reason, NeverReadyError) for reason in self.missing.values())
+
+    @property
+    def reasons(self) -> str:
+        return "; ".join(map(str, self.missing.values()))
 
 
 class Finder:
-    """A need is a stream's name, `replicas`, `dbs_files` or `dbs_datasets`. Make a new finder to see new dumps."""
+    """It remembers which days and dumps exist, so make a new one to see new ones."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self._catalogues = Catalogues(settings)
-        self._days: dict[str, list[date]] = {}
+        check_root(settings)
+        self.settings, self.storage = settings, settings.storage
+        self._listings: dict[str, list[Entry]] = {}
 
-    def find(self, needs: Sequence[str], day: date) -> Inputs:
+    def find(self, sources: Iterable[Source], day: date) -> Inputs:
         """Raises `NotReadyError` with all that is missing."""
-        inputs, missing = self.survey(needs, day)
-        if missing:
-            raise NotReadyError(f"{day} is not ready. " + "; ".join(missing.values()))
-        return inputs
+        survey = self.survey(sources, day)
+        if survey.is_hopeless:
+            raise NeverReadyError(f"{day} can never run. {survey.reasons}")
+        if survey.missing:
+            raise NotReadyError(f"{day} is not ready. {survey.reasons}")
+        return survey.inputs
 
-    def survey(self, needs: Sequence[str], day: date) -> tuple[Inputs, dict[str, str]]:
-        """What is ready, and for each need that is not, the reason."""
-        inputs: Inputs = {}
-        missing = {}
-        for need in needs:
+    def survey(self, sources: Iterable[Source], day: date) -> Survey:
+        survey = Survey()
+        for source in sources:
             try:
-                inputs |= self._find(need, day)
-            except AbsentError as reason:
-                missing[need] = f"{reason}{retirement_hint(self.settings, need, day, self.days_of(need))}"
+                survey.inputs |= source.find(self, day)
             except NotReadyError as reason:
-                missing[need] = str(reason)
-        return inputs, missing
+                survey.missing[source.name] = reason
+        return survey
 
-    def days_of(self, stream: str) -> list[date]:
-        if stream not in self._days:
-            self._days[stream] = days_of(self.settings, stream)
-        return self._days[stream]
-
-    def _find(self, need: str, day: date) -> Inputs:
-        if need == "replicas":
-            return self._catalogues.replicas(day)
-        if need in _DBS_TABLES:
-            return self._catalogues.dbs(day, _DBS_TABLES[need])
-        return {need: find_stream(self.settings, need, day)}
+    def list_once(self, folder: str) -> list[Entry]:
+        if folder not in self._listings:
+            self._listings[folder] = self.storage.list_folder(folder)
+        return self._listings[folder]

@@ -1,7 +1,7 @@
 """What makes an input folder ready."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 
@@ -9,9 +9,10 @@ import msgspec
 
 from cmspop.errors import CmspopError, NotReadyError
 from cmspop.settings import Settings
-from cmspop.storage import LOCAL, Entry, is_local, local_path
+from cmspop.storage import Entry, Storage
 
 SQOOP = "project/awg/cms"
+MONIT = "project/monitoring/archive"
 
 
 class Input(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -25,6 +26,19 @@ class Input(msgspec.Struct, frozen=True, omit_defaults=True):
     def name(self) -> str:
         return self.folder.rpartition("/")[2]
 
+    def unknown_among(self, files: Iterable[Entry]) -> list[Entry]:
+        """The files that are new or changed. In another folder times are ignored, because copying resets them."""
+        known = {file.name: file for file in self.files}
+
+        def is_known(file: Entry) -> bool:
+            old = known.get(file.name)
+            return old is not None and (old == file or (old.path != file.path and old.size == file.size))
+
+        return [file for file in files if not is_known(file)]
+
+    def has_same_files(self, other: "Input") -> bool:
+        return len(self.files) == len(other.files) and not self.unknown_among(other.files)
+
 
 Inputs = dict[str, Input]
 
@@ -33,21 +47,29 @@ class AbsentError(NotReadyError):
     """The folder does not exist, or holds nothing at all."""
 
 
-def list_input(folder: str, taken: date | None = None) -> Input:
-    entries = LOCAL.list_folder(folder)
+def data_files(entries: Iterable[Entry]) -> tuple[Entry, ...]:
+    return tuple(entry for entry in entries if entry.name.startswith("part-") and not entry.is_folder)
+
+
+def list_input(storage: Storage, folder: str, taken: date | None = None) -> Input:
+    entries = storage.list_folder(folder)
     if not entries:
         raise AbsentError(f"{folder} is absent")
-    if any(entry.name == "_temporary" or entry.name.endswith("._COPYING_") for entry in entries):
+    parts = data_files(entries)
+    is_marked = any(entry.name == "_temporary" or entry.name.endswith("._COPYING_") for entry in entries)
+    if is_marked or any(map(storage.is_open, parts)):
         raise NotReadyError(f"{folder} is still being written")
-    parts = tuple(entry for entry in entries if entry.name.startswith("part-") and not entry.is_folder)
     if not any(part.size for part in parts):
         raise NotReadyError(f"{folder} is empty: no part file holds anything")
     return Input(folder, parts, taken)
 
 
-def list_dump(folder: str, taken: date | None = None) -> Input:
+def list_dump(storage: Storage, folder: str, taken: date | None = None) -> Input:
     """A table that Sqoop dumped. With a part lost, the files in that part would look unread."""
-    dump = list_input(folder, taken)
+    try:
+        dump = list_input(storage, folder, taken)
+    except PermissionError:
+        raise NotReadyError(f"{folder} cannot be read yet: a dump is opened to others after its last table") from None
     # Sqoop numbers its parts without gaps, and even a compressed part with no rows has a header.
     numbers = {int(found[1]) for file in dump.files if (found := re.match(r"part-m-(\d+)", file.name))}
     lost = [f"part-m-{number:05} is missing" for number in range(len(numbers)) if number not in numbers]
@@ -57,22 +79,21 @@ def list_dump(folder: str, taken: date | None = None) -> Input:
     return dump
 
 
-def check_root(settings: Settings, folder: str) -> None:
+def check_root(settings: Settings) -> None:
     """A mistyped or unmounted root must not look like data that is merely late."""
-    root = settings.under_root("")
-    if is_local(root) and folder.startswith(root) and not local_path(root).is_dir():
+    if not settings.storage.is_folder(root := settings.under_root("")):
         raise CmspopError(f"the root {root} is not a folder: check `--root` or the setting `root`")
 
 
-def day_folders_in(base: str) -> Iterator[tuple[date, str]]:
+def day_folders_in(base: str, list_folder: Callable[[str], list[Entry]]) -> Iterator[tuple[date, str]]:
     """Each `YYYY/MM/DD` or `year=Y/month=M/day=D`, newest first, listing no more than it must."""
-    for year, year_folder in _numbered(base):
-        for month, month_folder in _numbered(year_folder):
-            for day, folder in _numbered(month_folder):
+
+    def numbered(folder: str) -> list[tuple[int, str]]:
+        names = ((entry.name.rpartition("=")[2], entry.path) for entry in list_folder(folder) if entry.is_folder)
+        return sorted(((int(name), path) for name, path in names if name.isdecimal()), reverse=True)
+
+    for year, year_folder in numbered(base):
+        for month, month_folder in numbered(year_folder):
+            for day, folder in numbered(month_folder):
                 with suppress(ValueError):
                     yield date(year, month, day), folder
-
-
-def _numbered(folder: str) -> list[tuple[int, str]]:
-    names = ((entry.name.rpartition("=")[2], entry.path) for entry in LOCAL.list_folder(folder) if entry.is_folder)
-    return sorted(((int(name), path) for name, path in names if name.isdecimal()), reverse=True)

@@ -1,74 +1,79 @@
-"""The day folders of the streams: the four of accesses, and HTCondor's."""
+"""A stream: a source of records with a folder for each day."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 
-from cmspop.archive.folders import SQOOP, AbsentError, Input, check_root, day_folders_in, list_input
-from cmspop.days import ONE_DAY
-from cmspop.errors import NotReadyError
+from cmspop.archive.finder import Finder, Source
+from cmspop.archive.folders import AbsentError, Inputs, data_files, day_folders_in, list_input
+from cmspop.days import ONE_DAY, today
+from cmspop.errors import NeverReadyError, NotReadyError
 from cmspop.settings import Settings
-from cmspop.storage import LOCAL
 
-_MONIT = "project/monitoring/archive"
-# For each stream, its setting and its standard paths, newest generation first.
-_PLACES = {
-    "aaa": ("aaa_dir", [f"{_MONIT}/xrootd/enr/gled"]),
-    "cmssw": ("cmssw_dir", [f"{_MONIT}/cmssw_pop/raw/metric", f"{SQOOP}/cmssw-popularity/avro-snappy"]),
-    "crab": ("jm_dir", [f"{SQOOP}/jm-data-popularity/avro-snappy"]),
-    "eos": ("eos_dir", [f"{_MONIT}/eos-report/logs/cms", f"{_MONIT}/eos/logs/reports/cms"]),
-    "condor": ("condor_dir", [f"{_MONIT}/condor/raw/metric"]),
-}
-_LONG_ABSENCE = 14 * ONE_DAY
+_KEPT = 400 * ONE_DAY  # MONIT keeps its archive for 13 months.
 
 
-def find_stream(settings: Settings, stream: str, day: date) -> Input:
-    """The day in its newest generation that is ready. Never two generations: they would repeat each other."""
-    absent: list[str] = []
-    reasons = []
-    for base in _bases(settings, stream):
-        for folder in _day_folders(base, day):
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Stream(Source):
+    paths: tuple[str, ...]  # Under the root, newest generation first.
+    configured_path: Callable[[Settings], str | None] = lambda settings: None
+
+    def find(self, finder: Finder, day: date) -> Inputs:
+        """The day in its newest generation that is ready. Never two generations: they would repeat each other."""
+        reasons = []
+        for folder in self._day_folders(finder.settings, day):
             try:
-                return list_input(folder)
+                return {self.name: list_input(finder.storage, folder)}
             except AbsentError:
-                if LOCAL.list_folder(f"{folder}.tmp"):
+                if finder.storage.list_folder(f"{folder}.tmp"):
                     reasons.append(f"{folder}.tmp is not compacted yet")
-                elif not absent or not absent[-1].startswith(base):
-                    absent.append(folder)
             except NotReadyError as reason:
                 reasons.append(str(reason))
-    if reasons:
-        raise NotReadyError(f"{stream}: {reasons[0]}")
-    check_root(settings, absent[0])
-    raise AbsentError(f"{stream}: absent from {' and '.join(absent)}")
+        if reasons:
+            raise NotReadyError(f"{self.name}: {reasons[0]}")
+        absence = f"{self.name}: absent from {' and '.join(self._day_folders(finder.settings, day)[::2])}"
+        if (days := self.days(finder)) and day < min(days[-1], today() - _KEPT):
+            raise NeverReadyError(f"{absence}, and older than its oldest day, {days[-1]}")
+        raise AbsentError(absence + self._advice_on_absence(finder, day))
 
+    def days(self, finder: Finder) -> list[date]:
+        """Every day that has a folder, ready or not, newest first."""
+        return _days_in(finder, tuple(self._bases(finder.settings)))
 
-def days_of(settings: Settings, stream: str) -> list[date]:
-    """Every day that has a folder, ready or not, newest first."""
-    return sorted({day for base in _bases(settings, stream) for day, _ in day_folders_in(base)}, reverse=True)
+    def newest_day(self, finder: Finder) -> date | None:
+        return max(self.days(finder), default=None)
 
+    def has_news(self, finder: Finder, day: date, used: Inputs) -> bool:
+        """A file that is new or changed, even if it is still being written. Files that have expired are no news."""
+        for folder in self._day_folders(finder.settings, day):
+            files = data_files(finder.storage.list_folder(folder))
+            if any(file.size for file in files):
+                return self.name in used and bool(used[self.name].unknown_among(files))
+        return False
 
-def retirement_hint(settings: Settings, stream: str, day: date, known_days: list[date]) -> str:
-    """Advice for a stream that has been absent for weeks and has not come back; else nothing."""
-    if stream not in settings.streams or (known_days and day - known_days[0] < _LONG_ABSENCE):
+    def _advice_on_absence(self, finder: Finder, day: date) -> str:
         return ""
-    if not known_days:
-        return ". It has no day at all: if it is not in use, leave it out of the setting `streams`"
-    last = known_days[0]
-    return f'. Its last day was {last}: if it has ended, set "retired": {{"{stream}": "{last}"}} in the settings'
+
+    def _bases(self, settings: Settings) -> list[str]:
+        if not (configured := self.configured_path(settings)):
+            return [settings.under_root(path) for path in self.paths]
+        base = settings.locate(configured)
+        # CMSSpark's conf.json spells out the 2017 paths, which must not hide the later ones.
+        for old_path in self.paths[1:]:
+            if base.endswith(f"/{old_path}"):
+                return [base.removesuffix(old_path) + path for path in self.paths]
+        return [base]
+
+    def _day_folders(self, settings: Settings, day: date) -> list[str]:
+        """For each generation, the day in MONIT's layout and in Sqoop's, the usual one first."""
+        folders = []
+        for base in self._bases(settings):
+            layouts = [f"{base}/{day:%Y/%m/%d}", f"{base}/year={day.year}/month={day.month}/day={day.day}"]
+            folders += layouts[::-1] if base.endswith("avro-snappy") else layouts
+        return folders
 
 
-def _bases(settings: Settings, stream: str) -> list[str]:
-    setting, standard_paths = _PLACES[stream]
-    if not (configured := getattr(settings, setting)):
-        return [settings.under_root(path) for path in standard_paths]
-    base = settings.locate(configured)
-    # CMSSpark's conf.json spells out the 2017 paths, which must not hide the later ones.
-    for old_path in standard_paths[1:]:
-        if base.endswith(f"/{old_path}"):
-            return [base.removesuffix(old_path) + path for path in standard_paths]
-    return [base]
-
-
-def _day_folders(base: str, day: date) -> list[str]:
-    """MONIT's layout and Sqoop's, the usual one for this base first."""
-    layouts = [f"{base}/{day:%Y/%m/%d}", f"{base}/year={day.year}/month={day.month}/day={day.day}"]
-    return layouts[::-1] if base.endswith("avro-snappy") else layouts
+@lru_cache(maxsize=16)  # `status` asks once for each absent day.
+def _days_in(finder: Finder, bases: tuple[str, ...]) -> list[date]:
+    return sorted({day for base in bases for day, _ in day_folders_in(base, finder.list_once)}, reverse=True)

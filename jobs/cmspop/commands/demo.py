@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from cmspop.commands.common import print_table, with_settings
-from cmspop.daily.pipeline import DBS_CONDOR, PHEDEX, POPULARITY
+from cmspop.condor.pipeline import DBS_CONDOR
+from cmspop.phedex.pipeline import PHEDEX
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.settings import Settings
 
 if TYPE_CHECKING:

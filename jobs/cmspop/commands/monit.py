@@ -3,6 +3,8 @@
 import click
 
 from cmspop.commands.common import with_settings
+from cmspop.daily.published import PublishedDay
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.settings import Settings
 
 
@@ -15,11 +17,12 @@ from cmspop.settings import Settings
 @with_settings
 def monit(settings: Settings, hdir: str, amq: str | None, resend: bool) -> None:
     """Send a day of the daily table to MONIT."""
-    from cmspop.monit.credentials import read_destination
     from cmspop.monit.delivery import send_day
+    from cmspop.settings.credentials import read_destination
 
+    day = PublishedDay(settings.storage, POPULARITY, {"": settings.locate(hdir)})
     destination = read_destination(amq or settings.credentials)
-    click.echo(send_day(settings.locate(hdir), destination, resend))
+    click.echo(send_day(day, destination, resend))
 
 
 COMMANDS = [monit]

@@ -9,10 +9,11 @@ import click
 import msgspec
 
 from cmspop.commands.common import DAY, DAYS, print_table, with_settings
-from cmspop.daily.pipeline import PIPELINES, Pipeline
+from cmspop.daily.pipeline import Pipeline
 from cmspop.daily.status import day_statuses
 from cmspop.days import ONE_DAY, days_between, days_ending, today
 from cmspop.errors import CmspopError
+from cmspop.history.pipelines import PIPELINES
 from cmspop.settings import Settings
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ from typing import Literal
 
 import msgspec
 
-from cmspop.daily.summary import Counts, Summary
+from cmspop.daily.accounting import Counts
+from cmspop.daily.summary import Summary
 
 RECENT_DAYS = 28
 FEWEST_RECENT_DAYS = 3
@@ -15,17 +16,17 @@ UNCATALOGUED_JUMP = 0.2
 FEWEST_RECORDS = 100  # Fewer may all lack a field by chance.
 
 
-class Flag(msgspec.Struct, frozen=True):
+class Anomaly(msgspec.Struct, frozen=True):
     stream: str
     kind: Literal["thin", "uncatalogued", "lacking"]
     message: str
 
 
-def find_flags(summary: Summary, recent: list[Summary]) -> list[Flag]:
+def find_anomalies(summary: Summary, recent: list[Summary]) -> list[Anomaly]:
     return [
-        flag
+        anomaly
         for stream, counts in summary.streams.items()
-        for flag in _flags(stream, counts, [day.streams[stream] for day in recent if stream in day.streams])
+        for anomaly in _anomalies(stream, counts, [day.streams[stream] for day in recent if stream in day.streams])
     ]
 
 
@@ -41,25 +42,25 @@ def counted_with(counts: Counts, fields: Sequence[str]) -> int:
     return min(counts.counted_with.get(field, counts.counted) for field in fields)
 
 
-def _flags(stream: str, counts: Counts, history: list[Counts]) -> Iterator[Flag]:
+def _anomalies(stream: str, counts: Counts, history: list[Counts]) -> Iterator[Anomaly]:
     if counts.counted < THIN_SHARE * (normal := usual([day.counted for day in history])):
-        yield Flag(stream, "thin", f"{stream} is thin: {counts.counted:,} counted, usually {normal:,.0f}")
+        yield Anomaly(stream, "thin", f"{stream} is thin: {counts.counted:,} counted, usually {normal:,.0f}")
     elif counts.counted >= FEWEST_RECORDS:
         yield from _lacking(stream, counts, history)
     if len(history) >= FEWEST_RECENT_DAYS:
         share, usual_share = _uncatalogued_share(counts), statistics.median(map(_uncatalogued_share, history))
         if share > usual_share + UNCATALOGUED_JUMP:
-            yield Flag(stream, "uncatalogued", f"{stream}: {share:.0%} uncatalogued, usually {usual_share:.0%}")
+            yield Anomaly(stream, "uncatalogued", f"{stream}: {share:.0%} uncatalogued, usually {usual_share:.0%}")
 
 
-def _lacking(stream: str, counts: Counts, history: list[Counts]) -> Iterator[Flag]:
+def _lacking(stream: str, counts: Counts, history: list[Counts]) -> Iterator[Anomaly]:
     """Any one record may lack these fields, so a producer that renames one fails nothing."""
     for field, records in counts.counted_with.items():
         found = f"{stream}: {records:,} of {counts.counted:,} counted records give their {field}"
         if records < THIN_SHARE * (normal := usual([day.counted_with.get(field, 0) for day in history])):
-            yield Flag(stream, "lacking", f"{found}, usually {normal:,.0f}")
+            yield Anomaly(stream, "lacking", f"{found}, usually {normal:,.0f}")
         elif not records and field != "pileup":  # A day may well have no job that mixes in pile-up.
-            yield Flag(stream, "lacking", found)
+            yield Anomaly(stream, "lacking", found)
 
 
 def _uncatalogued_share(counts: Counts) -> float:

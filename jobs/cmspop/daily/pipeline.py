@@ -1,57 +1,94 @@
-"""The daily pipelines: what each needs for a day, and where its output lies."""
+"""What defines a daily pipeline. Its command, status, repair, calendar row and DAG tasks all follow from this."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
+from typing import TYPE_CHECKING
 
-from cmspop.settings import STREAMS, Settings, override
+from cmspop.archive.finder import Source
+from cmspop.archive.folders import Inputs
+from cmspop.archive.streams import Stream
+from cmspop.daily.accounting import Counts
+from cmspop.settings import Settings
+
+if TYPE_CHECKING:
+    from cmspop.spark.context import Spark
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputTable:
+    """A CSV table, published as `OUTPUT/NAME/YYYY/MM/DD`. A pipeline's only table needs no name."""
+
+    name: str = ""
+    starts_with: str  # A pattern for the start of a part. It tells CMSSpark's days, which have no summary, apart.
+    has_header: bool = True
+    side_files: tuple[str, ...] = ()  # Those that every day of ours has beside its CSV.
+    names_users: bool = False  # It is then deposited only if the settings ask for it by name.
 
 
 @dataclass(frozen=True)
+class Draft:
+    """What a job is given: one day's inputs, and for each table the folder to write in."""
+
+    spark: "Spark"
+    settings: Settings
+    day: date
+    inputs: Inputs
+    folders: Mapping[str, str]
+
+    @property
+    def folder(self) -> str:
+        """The first table's."""
+        return next(iter(self.folders.values()))
+
+
+@dataclass(frozen=True)
+class Written:
+    """What a job returns."""
+
+    tables: Sequence[tuple[int, str]]  # What `write_csv` returned for each of the pipeline's tables, in order.
+    streams: dict[str, Counts] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Pipeline:
+    """Sensors and `status` load the definitions, so `job` imports PySpark and Polars only when it is called."""
+
     name: str
-    output_setting: str
-    standard_path: str
-    needs: Callable[[Settings, date], list[str]]
-    tables: tuple[str, ...] = ("",)
+    title: str  # As pages show it.
+    command: str
+    description: str  # The command's help.
+    sources: tuple[Source, ...]
+    job: Callable[[Draft], Written]
+    tables: tuple[OutputTable, ...]
+    standard_path: str  # Of the output, under the root.
+    configured_path: Callable[[Settings], str | None] = lambda settings: None
+    choose_sources: Callable[[Settings, date], Sequence[Source]] | None = None  # Where a day needs only some.
+    is_sent: bool = False  # To MONIT.
 
     @property
     def dag_id(self) -> str:
         return f"cms_{self.name}"
 
-    def writing_to(self, settings: Settings, output: str | None) -> Settings:
-        return override(settings, **{self.output_setting: output})
+    @property
+    def streams(self) -> list[Stream]:
+        return [source for source in self.sources if isinstance(source, Stream)]
+
+    def needs(self, settings: Settings, day: date) -> Sequence[Source]:
+        return self.choose_sources(settings, day) if self.choose_sources else self.sources
+
+    def needed_streams(self, settings: Settings, day: date) -> list[Stream]:
+        return [source for source in self.needs(settings, day) if isinstance(source, Stream)]
+
+    def writing_to(self, output: str | None) -> "Pipeline":
+        return replace(self, configured_path=lambda settings: output) if output else self
 
     def output(self, settings: Settings) -> str:
-        return settings.folder(getattr(settings, self.output_setting), self.standard_path)
+        return settings.folder(self.configured_path(settings), self.standard_path)
+
+    def table_folder(self, settings: Settings, table: str | None = None) -> str:
+        """The folder that holds a table's days, by default the first table's."""
+        return "/".join(filter(None, [self.output(settings), table or self.tables[0].name]))
 
     def folder(self, settings: Settings, day: date, table: str | None = None) -> str:
-        """The day's folder in `table`, by default in the first."""
-        return "/".join(filter(None, [self.output(settings), table or self.tables[0], f"{day:%Y/%m/%d}"]))
-
-
-def is_stream(need: str) -> bool:
-    return need in (*STREAMS, "condor")
-
-
-def _popularity_needs(settings: Settings, day: date) -> list[str]:
-    streams = settings.streams_on(day)
-    # Only EOS takes its sites from the replica catalogue.
-    return [*streams, "dbs_files", *(["replicas"] if "eos" in streams else [])]
-
-
-def _phedex_needs(settings: Settings, day: date) -> list[str]:
-    # Rucio lists files, and only DBS says which dataset each belongs to.
-    return ["replicas", *(["dbs_files"] if day >= settings.rucio_from else [])]
-
-
-POPULARITY = Pipeline("popularity", "output_dir", "cms/cms-popularity/agg", _popularity_needs)
-PHEDEX = Pipeline("phedex", "phedex_output_dir", "cms/phedex", _phedex_needs)
-DBS_CONDOR = Pipeline(
-    "dbs_condor",
-    "condor_output_dir",
-    "cms/dbs_condor",
-    lambda settings, day: ["condor", "dbs_datasets"],
-    tables=("dataset", "campaign", "era", "release", "task_type", "pileup"),
-)
-PIPELINES = (POPULARITY, PHEDEX, DBS_CONDOR)
+        return f"{self.table_folder(settings, table)}/{day:%Y/%m/%d}"

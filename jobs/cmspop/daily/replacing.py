@@ -1,49 +1,39 @@
-"""Publishing a day of a daily pipeline, which is never replaced by a lesser one by accident."""
+"""What may take a published day's place."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Collection
 from datetime import date
 
-from cmspop.daily.pipeline import POPULARITY, Pipeline
-from cmspop.daily.summary import SUMMARY, Summary, csv_parts, read_summary
+from cmspop.daily.pipeline import Pipeline
+from cmspop.daily.published import PublishedDay
 from cmspop.errors import CmspopError
-from cmspop.settings import STREAMS, Settings
-from cmspop.storage import LOCAL, records
-from cmspop.storage.publishing import publish
+from cmspop.settings import Settings
 
 _ADVICE = "use `--force` (the DAG's `force`) to replace it"
 
 
-def check_replaceable(settings: Settings, pipeline: Pipeline, day: date) -> None:
-    folder = pipeline.folder(settings, day)
-    try:
-        old = read_summary(folder)
-    except CmspopError as unreadable:
-        raise CmspopError(f"{unreadable}; {_ADVICE}") from None
-    if old:
-        old_streams, old_inst = set(old.streams), old.inst
-    elif parts := csv_parts(folder):  # CMSSpark's, which had every stream that there was.
-        if parts[0].name.endswith((".gz", ".avro")):
-            raise CmspopError(f"{folder} holds {parts[0].name}, which is not an output of this job: check `--fout`")
-        old_streams, old_inst = {name for name in STREAMS if day <= settings.retired.get(name, day)}, "global"
+def check_replaceable(settings: Settings, pipeline: Pipeline, day: date, inputs: Collection[str], force: bool) -> None:
+    """Never another job's files, and without `force` never a day that holds more than the new one would."""
+    old = PublishedDay.of(settings, pipeline, day)
+    for table in pipeline.tables:
+        try:
+            foreign = old.foreign_content(table)
+        except CmspopError as unreadable:
+            if not (foreign := old.foreign_file(table)) and not force:
+                raise CmspopError(f"{unreadable}; {_ADVICE}") from None
+        if foreign:
+            raise CmspopError(
+                f"{old.folder(table.name)} holds {foreign}, which is not an output of this job: choose another `--fout`"
+            )
+    if force:
+        return
+    if summary := old.summary():
+        old_streams, old_inst = set(summary.streams), summary.inst
+    elif old.exists:  # CMSSpark's day had every stream that there was.
+        old_streams = {each.name for each in pipeline.streams if day <= settings.retired.get(each.name, day)}
+        old_inst = "global"
     else:
         return
-    if pipeline is POPULARITY and (lost := old_streams - set(settings.streams_on(day))):
-        raise CmspopError(f"{folder} holds {', '.join(sorted(lost))}, which this run would drop: {_ADVICE}")
+    if lost := old_streams.difference(inputs):
+        raise CmspopError(f"{old.folder()} holds {', '.join(sorted(lost))}, which this run would drop: {_ADVICE}")
     if old_inst != settings.inst:
-        raise CmspopError(f"{folder} was made with the DBS instance {old_inst}, not {settings.inst}: {_ADVICE}")
-
-
-def publish_day(
-    settings: Settings, pipeline: Pipeline, day: date, force: bool, table: str | None = None
-) -> AbstractContextManager[str]:
-    def check() -> None:
-        if not force:
-            check_replaceable(settings, pipeline, day)
-
-    return publish(LOCAL, pipeline.folder(settings, day, table), check)
-
-
-def save_summary(draft: str, summary: Summary) -> None:
-    if not csv_parts(draft):
-        raise CmspopError(f"what Spark wrote to {draft} is not there: on a cluster, the output must be a shared path")
-    records.save(LOCAL, f"{draft}/{SUMMARY}", summary)
+        raise CmspopError(f"{old.folder()} was made with the DBS instance {old_inst}, not {settings.inst}: {_ADVICE}")

@@ -1,51 +1,124 @@
-"""Running a daily pipeline's Spark job over days, where one day's failure does not stop the rest."""
+"""Running a pipeline over days. The command, the DAG and the demo all come here."""
 
-from collections.abc import Iterator, Mapping
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
 from datetime import date
+from functools import partial
+from typing import TYPE_CHECKING
 
 from cmspop import progress
+from cmspop.archive.finder import Finder
 from cmspop.archive.folders import Inputs
-from cmspop.condor import job as condor_job
-from cmspop.daily.failures import forget_failure, noting_failure
-from cmspop.daily.pipeline import DBS_CONDOR, PHEDEX, POPULARITY, Pipeline
-from cmspop.daily.summary import Summary
+from cmspop.daily.failures import forget_failures, noting_failures
+from cmspop.daily.pipeline import Draft, Pipeline
+from cmspop.daily.published import PublishedDay
+from cmspop.daily.replacing import check_replaceable
+from cmspop.daily.summary import SUMMARY, Summary
 from cmspop.days import describe_days
-from cmspop.errors import CmspopError, describe_error
-from cmspop.phedex import daily as phedex_job
-from cmspop.popularity import job as popularity_job
+from cmspop.errors import CmspopError, as_cmspop_error
 from cmspop.settings import Settings
-from cmspop.spark.context import DAYS_AT_ONCE
-from cmspop.spark.session import spark_errors, spark_session
+from cmspop.storage import records
+from cmspop.storage.publishing import publish
 
-_JOBS = {POPULARITY: popularity_job.make_day, PHEDEX: phedex_job.make_day, DBS_CONDOR: condor_job.make_day}
+if TYPE_CHECKING:
+    from cmspop.spark.context import Spark
+
+Outcome = tuple[date, Summary | CmspopError]
 
 
-def run_job(
-    pipeline: Pipeline, settings: Settings, days: Mapping[date, Inputs], force: bool = False
-) -> Iterator[tuple[date, Summary | CmspopError]]:
-    """Yields each day, in order, with its summary or the reason why it failed."""
-
-    def attempt(day: date) -> Summary | CmspopError:
-        folder = pipeline.folder(settings, day)
+def run_days(settings: Settings, pipeline: Pipeline, days: Sequence[date], force: bool = False) -> Iterator[Outcome]:
+    """Yields each day with its summary, or with the reason why it failed. One day's failure does not stop the rest."""
+    finder, run, ready = Finder(settings), _Run(settings, pipeline, force), {}
+    for day in days:
         try:
-            with noting_failure(folder, days[day]), spark_errors():
-                summary = _JOBS[pipeline](spark, settings, day, days[day], force)
-            forget_failure(folder)
-        except CmspopError as error:
-            return error
-        except OSError as error:
-            return CmspopError(describe_error(error))
-        return summary
+            PublishedDay.of(settings, pipeline, day).recover()
+            inputs = finder.find(pipeline.needs(settings, day), day)
+            check_replaceable(settings, pipeline, day, inputs, force)
+            ready[day] = inputs
+        except ConnectionError:
+            raise  # Every other day would wait as long for the same answer.
+        except (CmspopError, OSError) as error:
+            yield day, as_cmspop_error(error)
+    if ready:
+        yield from run.in_spark(ready)
 
-    with (
-        spark_session(settings, pipeline.name, days.values()) as spark,
-        progress.step(f"Counting {describe_days(list(days))}") as report,
-    ):
-        pool = ThreadPoolExecutor(DAYS_AT_ONCE)
+
+def run_or_raise(settings: Settings, pipeline: Pipeline, days: Sequence[date], force: bool = False) -> None:
+    for _, outcome in run_days(settings, pipeline, days, force):
+        if isinstance(outcome, CmspopError):
+            raise outcome
+
+
+@dataclass(frozen=True)
+class _Run:
+    settings: Settings
+    pipeline: Pipeline
+    force: bool
+
+    def in_spark(self, days: Mapping[date, Inputs]) -> Iterator[Outcome]:
+        from cmspop.spark.context import DAYS_AT_ONCE
+        from cmspop.spark.session import spark_session
+
+        with (
+            spark_session(self.settings, self.pipeline.name, days.values()) as spark,
+            progress.step(f"Counting {describe_days(list(days))}") as report,
+        ):
+            pool = ThreadPoolExecutor(DAYS_AT_ONCE)
+            try:
+                for done, outcome in enumerate(pool.map(partial(self._attempt, spark), days, days.values()), 1):
+                    report(done, len(days))
+                    yield outcome
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)  # On Ctrl-C, stopping Spark ends the days under way.
+
+    def _attempt(self, spark: "Spark", day: date, inputs: Inputs) -> Outcome:
+        from cmspop.spark.session import spark_errors
+
+        published = PublishedDay.of(self.settings, self.pipeline, day)
         try:
-            for done, outcome in enumerate(zip(days, pool.map(attempt, days), strict=True), 1):
-                report(done, len(days))
-                yield outcome
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)  # On Ctrl-C, stopping Spark ends the days under way.
+            with noting_failures(published, inputs), spark_errors():
+                summary = self._publish(spark, day, inputs, published)
+            forget_failures(published, inputs)
+        except (CmspopError, OSError) as error:
+            return day, as_cmspop_error(error)
+        return day, summary
+
+    def _publish(self, spark: "Spark", day: date, inputs: Inputs, old: PublishedDay) -> Summary:
+        """All tables are written before any is swapped in, and the first is swapped last."""
+        settings, pipeline, storage = self.settings, self.pipeline, self.settings.storage
+        check = partial(check_replaceable, settings, pipeline, day, inputs, self.force)
+        with ExitStack() as stack:
+            drafts = {name: stack.enter_context(publish(storage, path, check)) for name, path in old.folders.items()}
+            written, run = pipeline.job(Draft(spark, settings, day, inputs, drafts)), uuid.uuid4().hex
+            new, summaries = PublishedDay(storage, pipeline, drafts), []
+            for (table, draft), (rows, digest) in zip(drafts.items(), written.tables, strict=True):
+                if not new.parts(table):
+                    raise CmspopError(
+                        f"what Spark wrote to {draft} is not there: on a cluster, the output must be a shared path"
+                    )
+                summary = Summary(
+                    pipeline=pipeline.name,
+                    day=day,
+                    inst=settings.inst,
+                    streams=written.streams,
+                    inputs=inputs,
+                    rows=rows,
+                    digest=digest,
+                    sizes={file.name: file.size for file in new.files(table) if file.size and file.name[0] != "."},
+                    run=run,
+                    replaces_cmsspark=pipeline.is_sent and _descends_from_cmsspark(old),
+                )
+                records.save(storage, f"{draft}/{SUMMARY}", summary)
+                summaries.append(summary)
+        return summaries[0]
+
+
+def _descends_from_cmsspark(old: PublishedDay) -> bool:
+    try:
+        summary = old.summary()
+    except CmspopError:
+        return True  # There is no telling, and this way nothing is sent to MONIT twice unasked.
+    return summary.replaces_cmsspark if summary else old.by_cmsspark

@@ -1,32 +1,19 @@
-"""`_summary.json`: what a day's output was made from, and where every record went."""
+"""`_summary.json`: who made a day's output, from what, and where every record went."""
 
-from collections import Counter
-from collections.abc import Iterable
 from datetime import UTC, date, datetime
 
 import msgspec
 
 from cmspop.archive.folders import Inputs
-from cmspop.errors import DataError
-from cmspop.storage import LOCAL, Entry, records
+from cmspop.daily.accounting import Counts
+from cmspop.storage.records import Record
 
 SUMMARY = "_summary.json"
-UNREADABLE_SHARE = 0.01
 
 
-class Counts(msgspec.Struct):
-    records: int
-    counted: int
-    not_a_read: int
-    duplicate: int
-    uncatalogued: int
-    unreadable: int
-    not_a_read_by_reason: dict[str, int]
-    uncatalogued_by_area: dict[str, int]
-    counted_with: dict[str, int] = {}  # For each field that a record may lack, the counted ones that have it.
-
-
-class Summary(records.Record, kw_only=True):
+class Summary(Record, kw_only=True):
+    format_version: int = 2
+    pipeline: str = ""
     day: date
     inst: str
     streams: dict[str, Counts]
@@ -34,47 +21,10 @@ class Summary(records.Record, kw_only=True):
     written: datetime = msgspec.field(default_factory=lambda: datetime.now(UTC))
     rows: int = 0
     digest: str = ""  # Of the CSV, to tell whether a day has changed.
+    sizes: dict[str, int] = {}  # Of the CSV and the side files, by name. Version 1 has none.
     run: str = ""  # The same in all tables that were written together.
     replaces_cmsspark: bool = False  # CMSSpark's version of this day counts as sent to MONIT.
 
-
-def read_summary(folder: str) -> Summary | None:
-    return records.load(LOCAL, f"{folder}/{SUMMARY}", Summary)
-
-
-def csv_parts(folder: str) -> list[Entry]:
-    return [entry for entry in LOCAL.list_folder(folder) if entry.name.startswith("part-")]
-
-
-def account(
-    stream: str, folder: str, tally: Iterable[tuple[str, str | None, int]], counted_with: dict[str, int]
-) -> Counts:
-    """Add up `(outcome, note, records)` rows, and fail a stream whose numbers cannot be trusted."""
-    totals: Counter[str] = Counter()
-    notes: dict[str, Counter[str]] = {"not_a_read": Counter(), "uncatalogued": Counter(), "unreadable": Counter()}
-    for outcome, note, records in tally:
-        totals[outcome] += records
-        if outcome in notes:
-            notes[outcome][note or "other"] += records
-    counts = Counts(
-        records=totals.total(),
-        counted=totals["counted"],
-        not_a_read=totals["not_a_read"],
-        duplicate=totals["duplicate"],
-        uncatalogued=totals["uncatalogued"],
-        unreadable=totals["unreadable"],
-        not_a_read_by_reason=dict(sorted(notes["not_a_read"].items())),
-        uncatalogued_by_area=dict(sorted(notes["uncatalogued"].items())),
-        counted_with=counted_with,
-    )
-    if counts.unreadable > UNREADABLE_SHARE * counts.records:
-        [(example, number)] = notes["unreadable"].most_common(1)
-        raise DataError(
-            f"{stream}: {counts.unreadable:,} of {counts.records:,} records are unreadable, more than "
-            f"{UNREADABLE_SHARE:.0%}; {number:,} of them {example}"
-        )
-    if not counts.counted:
-        fates = [f"{n:,} not a read ({reason})" for reason, n in counts.not_a_read_by_reason.items()]
-        fates += [f"{counts.uncatalogued:,} not in the DBS dump"] if counts.uncatalogued else []
-        raise DataError(f"{stream}: nothing was counted in {folder}: {', '.join(fates) or 'it holds no records'}")
-    return counts
+    def __post_init__(self) -> None:
+        if not self.pipeline:  # Version 1 names none, but its three pipelines differ in their streams.
+            self.pipeline = "dbs_condor" if "condor" in self.streams else "popularity" if self.streams else "phedex"

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 from pathlib import Path
 
-from cmspop.daily.pipeline import DBS_CONDOR, PHEDEX
+from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.days import ONE_DAY, days_ending
 from cmspop.demo.archive_writer import EOS_FORMS, ArchiveWriter
 from cmspop.demo.world import World
+from cmspop.phedex.pipeline import PHEDEX
 from cmspop.settings import Settings
 
 _JOB_COLUMNS = "dataset,user,ExitCode,Type,TaskType,rec_time,sum_evts,sum_chr,date,rate,tier"

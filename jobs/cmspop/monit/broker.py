@@ -14,7 +14,7 @@ from typing import Any
 import stomp
 
 from cmspop.errors import CmspopError
-from cmspop.monit.credentials import Credentials
+from cmspop.settings.credentials import Credentials
 
 DEADLINE_SECONDS = 60.0
 _HEARTBEAT_MS = 10_000

@@ -10,53 +10,68 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from cmspop import progress
-from cmspop.daily.summary import SUMMARY, read_summary
-from cmspop.errors import DataError, NeedsResendError, writing
+from cmspop.daily.deliveries import Delivery, last_delivery, record_delivery, sending_lease, sending_state
+from cmspop.daily.published import PublishedDay
+from cmspop.daily.summary import SUMMARY
+from cmspop.errors import CmspopError, DataError, NeedsResendError, writing
 from cmspop.monit.broker import Broker
-from cmspop.monit.credentials import Destination, FileDestination
-from cmspop.monit.documents import Table, documents
-from cmspop.monit.ledger import Delivery, read_ledger, record, sending_state
-from cmspop.storage import LOCAL
-from cmspop.storage.publishing import recover
+from cmspop.monit.documents import DayCsv, documents
+from cmspop.settings.credentials import Destination, FileDestination
 
 BATCH = 1000
 
 
-def send_day(folder: str, destination: Destination, resend: bool = False) -> str:
-    """Returns what was done, in words."""
-    recover(LOCAL, folder)
-    table, summary = Table.read(folder), read_summary(folder)
-    digest = table.digest
+def send_day(day: PublishedDay, destination: Destination, resend: bool = False, run_id: str | None = None) -> str:
+    """Returns what was done, in words. A DAG run's `resend` works once, so that clearing the run sends nothing."""
+    folder, address = day.folder(), destination.address
+    day.recover()
+    if not day.exists:
+        raise CmspopError(f"{folder} holds no part-*.csv: give a day's folder, such as OUT/2017/02/01")
+    with sending_lease(day) as lease:
+        day.recover()  # The day may have been run again while we waited.
+        table, last = DayCsv.read(day), last_delivery(day, address)
+        if not (delivery := _next_delivery(day, table, last, resend, run_id)):
+            sent = f"already sent to {address}" if last else "already sent by CMSSpark"
+            return f"{folder} was {sent}; `--resend` (a new run with `resend`) sends it again"
+
+        remaining = documents(table, destination, delivery.revision, skip=delivery.confirmed)
+        resumed = f", resuming after {delivery.confirmed:,}" if delivery.confirmed else ""
+        with _open(destination) as send, progress.step(f"Sending to {address}") as report:
+            # Before the first batch, since a batch may arrive although its receipt does not.
+            record_delivery(day, address, delivery)
+            while batch := list(islice(remaining, BATCH)):
+                send(batch)
+                lease.renew()
+                delivery = replace(delivery, confirmed=delivery.confirmed + len(batch))
+                record_delivery(day, address, delivery)
+                report(delivery.confirmed, delivery.rows)
+    return f"{address} confirmed all {delivery.rows:,} documents of {folder} (revision {delivery.revision}{resumed})"
+
+
+def _next_delivery(
+    day: PublishedDay, table: DayCsv, last: Delivery | None, resend: bool, run_id: str | None
+) -> Delivery | None:
+    """The delivery to begin or resume. None if MONIT has the day."""
+    summary, digest, resent_by = day.summary(), table.digest, last.resent_by if last else ()
     if summary and summary.digest != digest:
-        raise DataError(f"the CSV in {folder} is not the one that its {SUMMARY} describes: run the day again")
-    address = destination.address
-    last = read_ledger(folder).deliveries.get(address)
+        raise DataError(f"the CSV in {day.folder()} is not the one that its {SUMMARY} describes: run the day again")
+    is_asked = resend and run_id not in resent_by
+    if is_asked and run_id:
+        resent_by = (*resent_by, run_id)
 
     if last and last.digest == digest and not last.is_complete:
-        delivery = last
-    elif (state := sending_state(summary, last)) == "unsent" or resend:
+        return replace(last, resent_by=resent_by)
+    if (state := sending_state(summary, last)) == "unsent" or is_asked:
         # CMSSpark's documents count as the first revision.
         revision = last.revision + 1 if last else 1 if state == "unsent" else 2
-        delivery = Delivery(digest, revision, summary.rows if summary else sum(1 for _ in table.rows()))
-    elif state == "changed":
+        rows = summary.rows if summary else sum(1 for _ in table.rows())
+        return Delivery(digest, revision, rows, resent_by=resent_by)
+    if state == "changed":
         raise NeedsResendError(
-            f"{folder} has changed since it was sent to {address}, and MONIT may keep both versions: "
-            "use `--resend` (the DAG's `resend`) to send it again"
+            f"{day.folder()} has changed since it was sent, and MONIT may keep both versions: "
+            "use `--resend` (a new run with `resend`) to send it again"
         )
-    else:
-        return f"{folder} was already sent{f' to {address}' if last else ' by CMSSpark'}; `--resend` sends it again"
-
-    remaining = documents(table, destination, delivery.revision, skip=delivery.confirmed)
-    resumed = f", resuming after {delivery.confirmed:,}" if delivery.confirmed else ""
-    with _open(destination) as send, progress.step(f"Sending to {address}") as report:
-        # Before the first batch, since a batch may arrive although its receipt does not.
-        record(folder, address, delivery)
-        while batch := list(islice(remaining, BATCH)):
-            send(batch)
-            delivery = replace(delivery, confirmed=delivery.confirmed + len(batch))
-            record(folder, address, delivery)
-            report(delivery.confirmed, delivery.rows)
-    return f"{address} confirmed all {delivery.rows:,} documents of {folder} (revision {delivery.revision}{resumed})"
+    return None
 
 
 @contextmanager

@@ -10,26 +10,23 @@ from typing import Any
 import msgspec
 import xxhash
 
-from cmspop.daily.summary import csv_parts
-from cmspop.errors import CmspopError, DataError
-from cmspop.monit.credentials import Destination
+from cmspop.daily.published import PublishedDay
+from cmspop.errors import DataError
 from cmspop.popularity.layout import COLUMNS
-from cmspop.storage import LOCAL
+from cmspop.settings.credentials import Destination
 
 _NUMBERS = {"nacc": int, "distinct_users": int, "timestamp": int, "cpu_time": float}
 
 
 @dataclass(frozen=True)
-class Table:
+class DayCsv:
     """A day's CSV, held whole so that a rerun of the day cannot change it while it is being sent."""
 
     parts: dict[str, bytes]
 
     @classmethod
-    def read(cls, folder: str) -> "Table":
-        if not (parts := csv_parts(folder)):
-            raise CmspopError(f"{folder} holds no part-*.csv: give a day's folder, such as OUT/2017/02/01")
-        return cls({part.path: LOCAL.read_bytes(part.path) for part in parts})
+    def read(cls, day: PublishedDay) -> "DayCsv":
+        return cls({part.path: day.storage.read_bytes(part.path) for part in day.parts()})
 
     @property
     def digest(self) -> str:
@@ -45,7 +42,9 @@ class Table:
                 # CMSSpark named the last three columns otherwise.
                 if tuple(next(lines, COLUMNS)[:8]) != COLUMNS[:8]:
                     raise ValueError("this is not the daily table's header")
-                for fields in lines:
+                for fields in filter(None, lines):  # A blank line is no row.
+                    if len(fields) != len(COLUMNS):
+                        raise ValueError(f"it has {len(fields)} fields, and not {len(COLUMNS)}")
                     row: dict[str, Any] = dict(zip(COLUMNS, fields, strict=True))
                     for name, kind in _NUMBERS.items():
                         row[name] = kind(row[name])
@@ -54,7 +53,7 @@ class Table:
                 raise DataError(f"{path} is damaged at line {lines.line_num}: {error}") from None
 
 
-def documents(table: Table, destination: Destination, revision: int, skip: int) -> Iterator[bytes]:
+def documents(table: DayCsv, destination: Destination, revision: int, skip: int) -> Iterator[bytes]:
     for row in islice(table.rows(), skip, None):
         identity = msgspec.json.encode([row["timestamp"], row["stream"], row["site_name"], row["dataset_name"]])
         row["revision"] = revision

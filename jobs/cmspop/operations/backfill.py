@@ -7,9 +7,9 @@ from contextlib import closing
 from dataclasses import replace
 
 from cmspop import progress
-from cmspop.daily.pipeline import PIPELINES
 from cmspop.days import ONE_DAY, days_ending, today
 from cmspop.errors import CmspopError
+from cmspop.history.pipelines import PIPELINES
 from cmspop.operations.airflow_api import AirflowApi
 from cmspop.operations.plan import Action, plan
 from cmspop.settings import Settings

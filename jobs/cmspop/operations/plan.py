@@ -9,7 +9,7 @@ from cmspop.archive.finder import Finder
 from cmspop.daily.pipeline import Pipeline
 from cmspop.daily.replacing import check_replaceable
 from cmspop.daily.status import DayStatus, day_statuses
-from cmspop.errors import CmspopError
+from cmspop.errors import CmspopError, describe_error
 from cmspop.operations.airflow_api import Run
 from cmspop.settings import Settings
 
@@ -40,7 +40,7 @@ def plan(
         own = runs_of.get(status.day, [])
         # Clearing a run repeats its parameters, and `resend` or `force` was meant for once.
         last = next((run for run in reversed(own) if not _is_exceptional(run)), None)
-        if status.state in ("waiting", "changed"):
+        if status.state in ("waiting", "unrunnable", "changed"):
             yield Action(pipeline, status, "leave", why_left=status.reason)
         elif active := next((run for run in own if run.is_active), None):
             yield Action(pipeline, status, "follow", active)
@@ -58,11 +58,17 @@ def _is_exceptional(run: Run) -> bool:
 
 def _obstacle(finder: Finder, pipeline: Pipeline, status: DayStatus, unattended: bool) -> str | None:
     settings = finder.settings
-    if missing := finder.survey(pipeline.needs(settings, status.day), status.day)[1]:
-        advice = [f"send it with `cmspop monit --hdir {status.folder}`"] if status.state == "unsent" else []
-        return "; ".join([*missing.values(), *advice])
+    if status.failure and unattended:
+        return status.failure
     try:
-        check_replaceable(settings, pipeline, status.day)
+        survey = finder.survey(pipeline.needs(settings, status.day), status.day)
+    except PermissionError as error:
+        return describe_error(error)
+    if survey.missing:
+        advice = [f"send it with `cmspop monit --hdir {status.folder}`"] if status.state == "unsent" else []
+        return "; ".join([survey.reasons, *advice])
+    try:
+        check_replaceable(settings, pipeline, status.day, survey.inputs, force=False)
     except CmspopError as refusal:
         return str(refusal)
-    return status.failure if unattended else None
+    return None

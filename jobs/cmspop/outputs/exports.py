@@ -15,18 +15,17 @@ from cmspop.outputs.ledger import Ledger, open_ledger
 from cmspop.outputs.model import LocalFile, Series
 from cmspop.outputs.patterns import parse_destination
 from cmspop.settings import Settings
-from cmspop.storage import LOCAL
+from cmspop.storage import Storage
 from cmspop.storage.publishing import SUCCESS
 
 _TABLE, _SUMMARY = ".csv", ".summary.json"
-_WITHOUT_HEADER = ("phedex",)
 
 
-def deposit_day(settings: Settings, pipeline: str, day: date, folder: str) -> None:
+def deposit_day(settings: Settings, pipeline: str, day: date, folder: str, has_header: bool = True) -> None:
     """Deposit a published day at `outputs.export_destination`. Doing so again with the same rows adds nothing."""
     series = _series(settings, settings.outputs.export_destination or "", pipeline)
     with tempfile.TemporaryDirectory(prefix="cmspop-export-") as scratch, open_ledger(ledger_url(settings)) as ledger:
-        copies = _copy_day(folder, Path(scratch), has_header=pipeline not in _WITHOUT_HEADER)
+        copies = _copy_day(settings.storage, folder, Path(scratch), has_header)
         # With the workflow, as a Rucio scope has each file name only once.
         names = _names(ledger, series, f"{pipeline}_{day:%Y%m%d}_w{series.workflow}_r", copies)
         paths = [copies[kind].rename(Path(scratch, name)) for kind, name in names.items()]
@@ -42,9 +41,9 @@ def _series(settings: Settings, destination: str, pipeline: str) -> Series:
     return Series(place, prefix, settings.outputs.export_workflow, stage=1, pattern=1)
 
 
-def _copy_day(folder: str, scratch: Path, has_header: bool) -> dict[str, Path]:
+def _copy_day(storage: Storage, folder: str, scratch: Path, has_header: bool) -> dict[str, Path]:
     """The parts joined into one table, since their names and number differ from run to run, and the summary."""
-    entries = LOCAL.list_folder(folder)
+    entries = storage.list_folder(folder)
     by_name = {entry.name: entry.path for entry in entries}
     parts = [path for name, path in by_name.items() if fnmatchcase(name, "part-*.csv")]
     if SUCCESS not in by_name or not parts:
@@ -52,14 +51,14 @@ def _copy_day(folder: str, scratch: Path, has_header: bool) -> dict[str, Path]:
     copies = {_TABLE: scratch / "table"}
     with writing(scratch), copies[_TABLE].open("wb") as table:
         for path in parts:
-            with LOCAL.open_file(path) as part:
+            with storage.open_file(path) as part:
                 if has_header and table.tell():
                     part.readline()
                 shutil.copyfileobj(part, table)
     if summary := by_name.get("_summary.json"):  # A day that CMSSpark wrote has none.
         copies[_SUMMARY] = scratch / "summary"
-        LOCAL.write_bytes(str(copies[_SUMMARY]), LOCAL.read_bytes(summary))
-    if LOCAL.list_folder(folder) != entries:
+        storage.write_bytes(str(copies[_SUMMARY]), storage.read_bytes(summary))
+    if storage.list_folder(folder) != entries:
         raise CmspopError(f"{folder} was published again while it was being read: deposit it again")
     return copies
 

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from xxhash import xxh3_128_hexdigest
 
-from cmspop.errors import CmspopError, writing
+from cmspop.errors import CmspopError, DataError, writing
 from cmspop.phedex.reading import DayRows, Reader
 from cmspop.storage import LOCAL, records
 
@@ -42,7 +42,7 @@ def _load_index(path: Path) -> _Index:
     except UnicodeDecodeError:
         return _Index()
     except CmspopError as error:
-        if isinstance(error.__context__, msgspec.DecodeError):
+        if isinstance(error, DataError):
             return _Index()
         raise CmspopError(f"{error}. It is safe to delete {path.parent}") from None
 

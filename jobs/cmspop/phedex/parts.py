@@ -10,7 +10,8 @@ from cmspop.errors import DataError, NotReadyError
 from cmspop.storage import LOCAL, Entry, records
 
 
-class _RowCount(records.Record):
+class _RowCount(records.Record, kw_only=True):
+    format_version: int = 2
     rows: int | None = None
 
 
@@ -21,7 +22,7 @@ def local_day(local_dir: Path, day: date) -> Path:
 def part_files(folder: str) -> list[Entry]:
     """The parts that hold rows; none if the day is absent, empty or being written. Spark 1 gave them no extension."""
     try:
-        parts = list_input(folder).files
+        parts = list_input(LOCAL, folder).files
     except NotReadyError:
         return []
     for part in parts:

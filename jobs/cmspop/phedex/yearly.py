@@ -5,10 +5,10 @@ from datetime import date
 from pathlib import Path
 
 from cmspop.archive.folders import list_input
-from cmspop.daily.pipeline import PHEDEX
 from cmspop.days import days_ending, describe_days
 from cmspop.errors import CmspopError, NotReadyError
 from cmspop.phedex.parts import local_day
+from cmspop.phedex.pipeline import PHEDEX
 from cmspop.settings import Settings
 from cmspop.settings.local_disk import default_folder, on_local_disk
 
@@ -27,7 +27,7 @@ def local_folder(settings: Settings) -> Path:
 def lacking_summary(settings: Settings, day: date) -> str:
     """Why the day's summary cannot be fetched yet; empty if it can."""
     try:
-        list_input(PHEDEX.folder(settings, day))
+        list_input(settings.storage, PHEDEX.folder(settings, day))
     except NotReadyError as error:
         return f"the day's replica summary: {error}"
     return ""

@@ -1,18 +1,13 @@
-"""The daily table as CSV, published with its summary."""
+"""The daily table as CSV, with its side file."""
 
 from datetime import date
 
 import polars as pl
 
-from cmspop.archive.folders import Inputs
-from cmspop.daily.pipeline import POPULARITY
-from cmspop.daily.replacing import publish_day, save_summary
-from cmspop.daily.summary import Summary, csv_parts, read_summary
+from cmspop.daily.pipeline import Draft, Written
 from cmspop.days import midnight_ms
-from cmspop.errors import CmspopError
 from cmspop.popularity.layout import READS
 from cmspop.popularity.site_mapping import MappedDay
-from cmspop.settings import Settings
 from cmspop.sources.values import millionths_as_text
 from cmspop.spark.output import in_one_task, write_csv, write_parquet
 
@@ -34,26 +29,8 @@ def daily_table(rows: pl.DataFrame, day: date) -> pl.DataFrame:
     )
 
 
-def export(settings: Settings, day: date, mapped: MappedDay, inputs: Inputs, force: bool) -> Summary:
-    with publish_day(settings, POPULARITY, day, force) as draft:
-        rows, digest = in_one_task(lambda table: write_csv(daily_table(table, day), draft), mapped.rows.gathered())
-        write_parquet(mapped.reads, f"{draft}/{READS}")
-        summary = Summary(
-            day=day,
-            inst=settings.inst,
-            streams=mapped.counts,
-            inputs=inputs,
-            rows=rows,
-            digest=digest,
-            replaces_cmsspark=_descends_from_cmsspark(POPULARITY.folder(settings, day)),
-        )
-        save_summary(draft, summary)
-    return summary
-
-
-def _descends_from_cmsspark(folder: str) -> bool:
-    try:
-        old = read_summary(folder)
-    except CmspopError:
-        return True  # There is no telling, and this way nothing is sent to MONIT twice unasked.
-    return old.replaces_cmsspark if old else bool(csv_parts(folder))
+def export(draft: Draft, mapped: MappedDay) -> Written:
+    storage, day, folder = draft.settings.storage, draft.day, draft.folder
+    table = in_one_task(lambda rows: write_csv(storage, daily_table(rows, day), folder), mapped.rows.gathered())
+    write_parquet(storage, mapped.reads, f"{folder}/{READS}")
+    return Written([table], mapped.counts)

@@ -8,14 +8,16 @@ from typing import Any
 import polars as pl
 
 from cmspop.archive.folders import Inputs
-from cmspop.daily.summary import Counts, account
+from cmspop.daily.accounting import Counts, account
 from cmspop.errors import DataError
-from cmspop.settings import STREAMS
 from cmspop.sources import dbs, replicas, values
+from cmspop.sources.streams import ACCESS_STREAMS
 from cmspop.spark.context import Spark
 from cmspop.spark.table import Table, combine
 
-_STREAM: Any = pl.Enum(STREAMS)
+_STREAM: Any = pl.Enum(list(ACCESS_STREAMS))
+_SITELESS = [name for name, stream in ACCESS_STREAMS.items() if not stream.reports_site]
+_IS_SITELESS = pl.col("stream").is_in(_SITELESS)
 SCHEMA = pl.Schema(
     {
         "stream": _STREAM,
@@ -48,8 +50,8 @@ def map_sites(spark: Spark, streams: Mapping[str, Table], inputs: Inputs) -> Map
     sums = combine(partial(tally, folders), matched, datasets).collect()
     reads = sums.drop_nulls("dataset").select(pl.col("stream").cast(pl.String), "dataset", "accesses")
     counts = {stream: _account(sums.filter(stream=stream), stream, folders[stream]) for stream in streams}
-    read_on_eos = sums.filter(stream="eos").select("dataset_id")
-    holdings = [replicas.holdings(spark, inputs, read_on_eos).by("dataset_id")] if "eos" in streams else []
+    to_place = sums.filter(_IS_SITELESS).select("dataset_id")
+    holdings = [replicas.holdings(spark, inputs, to_place).by("dataset_id")] if "replicas" in inputs else []
     rows = combine(partial(count_rows, folders), matched, datasets, *holdings)
     return MappedDay(rows, reads.sort("stream", "dataset"), counts)
 
@@ -90,15 +92,15 @@ def tally(folders: Mapping[str, str], matched: pl.DataFrame, datasets: pl.DataFr
 
 
 def at_holders(accesses: pl.DataFrame, holdings: pl.DataFrame, blocks_folder: str) -> pl.DataFrame:
-    """EOS reports no site, so its access stands once at each site that holds the file's block."""
-    eos = accesses.filter(stream="eos").drop("site")
-    read = holdings.join(eos, "block_id", "semi")
-    if not (lost := eos.join(read, "block_id", "anti")).is_empty():
+    """An access of a stream that reports no site, such as EOS, stands once at each site that holds the block."""
+    siteless = accesses.filter(_IS_SITELESS).drop("site")
+    read = holdings.join(siteless, "block_id", "semi")
+    if not (lost := siteless.join(read, "block_id", "anti")).is_empty():
         raise DataError(f"{blocks_folder} is damaged: it lacks block {lost['block_id'][0]}, to which FILES refers")
     # A site may hold a block on several of its nodes.
     holders = read.drop_nulls("node").select("block_id", site=values.site_of_node(pl.col("node"))).unique()
-    placed = eos.join(holders, "block_id", "left").with_columns(pl.col("site").fill_null(values.UNKNOWN))
-    return pl.concat([accesses.filter(pl.col("stream") != "eos"), placed], how="diagonal")
+    placed = siteless.join(holders, "block_id", "left").with_columns(pl.col("site").fill_null(values.UNKNOWN))
+    return pl.concat([accesses.filter(~_IS_SITELESS), placed], how="diagonal")
 
 
 def count_rows(
@@ -116,7 +118,7 @@ def count_rows(
 
 
 def _account(sums: pl.DataFrame, stream: str, folder: str) -> Counts:
-    fates = sums.group_by("outcome", "note").agg(pl.col("accesses").sum()).sort("note").rows()
+    outcomes = sums.group_by("outcome", "note").agg(pl.col("accesses").sum()).sort("note").rows()
     duplicates = int((sums["records"] - sums["accesses"]).sum())
-    counted_with = sums.select(["user"] if stream == "eos" else ["site", "user"]).sum().row(0, named=True)
-    return account(stream, folder, [*fates, ("duplicate", None, duplicates)], counted_with)
+    counted_with = sums.select(["user"] if stream in _SITELESS else ["site", "user"]).sum().row(0, named=True)
+    return account(stream, folder, [*outcomes, ("duplicate", None, duplicates)], counted_with)

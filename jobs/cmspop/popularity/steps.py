@@ -1,23 +1,31 @@
 """The job of `cmspop.popularity.job`, cut into the Spark applications of the DAG."""
 
+from dataclasses import dataclass, replace
+from datetime import date
+
 import polars as pl
 
-from cmspop.archive.finder import Finder
+from cmspop.archive.finder import Finder, Source
 from cmspop.archive.folders import Inputs
-from cmspop.daily.failures import forget_failure, noting_failure
-from cmspop.daily.pipeline import POPULARITY, is_stream
-from cmspop.daily.summary import Counts
+from cmspop.daily.accounting import Counts
+from cmspop.daily.failures import noting_failures
+from cmspop.daily.pipeline import Draft, Written
+from cmspop.daily.published import PublishedDay
+from cmspop.daily.running import run_or_raise
 from cmspop.errors import CmspopError
 from cmspop.popularity import site_mapping, streams
 from cmspop.popularity.export import export
 from cmspop.popularity.layout import READS
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.popularity.workspace import Workspace
+from cmspop.sources.access_stream import AccessStream
+from cmspop.sources.streams import streams_on
 from cmspop.spark.context import Spark
 from cmspop.spark.output import load_table, save_table, write_parquet
 from cmspop.spark.session import spark_session
 from cmspop.spark.table import Table
-from cmspop.storage import LOCAL, Entry, records
-from cmspop.storage.publishing import publish, recover
+from cmspop.storage import Entry, records
+from cmspop.storage.publishing import publish
 
 _MAPPED = "mapped"
 _MANIFEST = "_manifest.json"
@@ -29,46 +37,64 @@ class _Manifest(records.Record):
     counts: dict[str, Counts] = {}
 
 
-def aggregate_stream(work: Workspace, stream: str) -> None:
-    output = POPULARITY.folder(work.settings, work.day)
-    recover(LOCAL, output)
-    inputs = Finder(work.settings).find([stream], work.day)
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _AlreadyRead(Source):
+    """The inputs as an earlier task read them. The archive may have changed since."""
+
+    inputs: Inputs
+
+    def find(self, finder: Finder, day: date) -> Inputs:
+        return self.inputs
+
+    def newest_day(self, finder: Finder) -> None:
+        return None
+
+
+def aggregate_stream(work: Workspace, stream: AccessStream) -> None:
+    settings = work.settings
+    inputs = Finder(settings).find([stream], work.day)
     with (
-        noting_failure(output, inputs),
-        publish(LOCAL, f"{work.folder}/{stream}") as draft,
-        spark_session(work.settings, stream) as spark,
+        noting_failures(PublishedDay.of(settings, POPULARITY, work.day), inputs),
+        publish(settings.storage, f"{work.folder}/{stream.name}") as draft,
+        spark_session(settings, stream.name) as spark,
     ):
-        sizes = save_table(streams.aggregate_stream(spark, stream, inputs[stream]), draft)
-        records.save(LOCAL, f"{draft}/{_MANIFEST}", _Manifest(inputs, sizes))
+        sizes = save_table(streams.aggregate_stream(spark, stream, inputs[stream.name]), draft)
+        records.save(settings.storage, f"{draft}/{_MANIFEST}", _Manifest(inputs, sizes))
 
 
 def map_sites(work: Workspace) -> None:
-    needs = POPULARITY.needs(work.settings, work.day)
-    manifests = {need: _manifest(work, need) for need in needs if is_stream(need)}
+    settings = work.settings
+    manifests = {stream.name: _manifest(work, stream.name) for stream in streams_on(settings, work.day)}
+    catalogues = [source for source in POPULARITY.needs(settings, work.day) if source.name not in manifests]
     inputs = {name: manifest.inputs[name] for name, manifest in manifests.items()}
-    inputs |= Finder(work.settings).find([need for need in needs if need not in manifests], work.day)
+    inputs |= Finder(settings).find(catalogues, work.day)
     with (
-        noting_failure(POPULARITY.folder(work.settings, work.day), inputs),
-        publish(LOCAL, f"{work.folder}/{_MAPPED}") as draft,
-        spark_session(work.settings, "map sites", [inputs]) as spark,
+        noting_failures(PublishedDay.of(settings, POPULARITY, work.day), inputs),
+        publish(settings.storage, f"{work.folder}/{_MAPPED}") as draft,
+        spark_session(settings, "map sites", [inputs]) as spark,
     ):
         tables = {name: _table(spark, work, name, manifest, streams.SCHEMA) for name, manifest in manifests.items()}
         mapped = site_mapping.map_sites(spark, tables, inputs)
-        write_parquet(mapped.reads, f"{draft}/{READS}")
-        records.save(LOCAL, f"{draft}/{_MANIFEST}", _Manifest(inputs, save_table(mapped.rows, draft), mapped.counts))
+        write_parquet(settings.storage, mapped.reads, f"{draft}/{READS}")
+        manifest = _Manifest(inputs, save_table(mapped.rows, draft), mapped.counts)
+        records.save(settings.storage, f"{draft}/{_MANIFEST}", manifest)
 
 
 def export_csv(work: Workspace, force: bool) -> None:
     manifest = _manifest(work, _MAPPED)
-    reads = pl.read_parquet(LOCAL.read_bytes(f"{work.folder}/{_MAPPED}/{READS}"))
-    with spark_session(work.settings, "export") as spark:
-        rows = _table(spark, work, _MAPPED, manifest, site_mapping.SCHEMA)
-        export(work.settings, work.day, site_mapping.MappedDay(rows, reads, manifest.counts), manifest.inputs, force)
-    forget_failure(POPULARITY.folder(work.settings, work.day))
+
+    def export_mapped(draft: Draft) -> Written:
+        reads = pl.read_parquet(work.settings.storage.read_bytes(f"{work.folder}/{_MAPPED}/{READS}"))
+        rows = _table(draft.spark, work, _MAPPED, manifest, site_mapping.SCHEMA)
+        return export(draft, site_mapping.MappedDay(rows, reads, manifest.counts))
+
+    read = [_AlreadyRead(name=_MAPPED, title="Mapped day", inputs=manifest.inputs)]
+    last_step = replace(POPULARITY, job=export_mapped, choose_sources=lambda settings, day: read)
+    run_or_raise(work.settings, last_step, [work.day], force)
 
 
 def _manifest(work: Workspace, step: str) -> _Manifest:
-    if manifest := records.load(LOCAL, f"{work.folder}/{step}/{_MANIFEST}", _Manifest):
+    if manifest := records.load(work.settings.storage, f"{work.folder}/{step}/{_MANIFEST}", _Manifest):
         return manifest
     raise CmspopError(f"this run's intermediate result {work.folder}/{step} is gone: clear the whole run")
 

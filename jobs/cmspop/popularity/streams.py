@@ -6,14 +6,14 @@ import secrets
 import polars as pl
 
 from cmspop.archive.folders import Input
-from cmspop.sources import aaa, cmssw, eos, jobmonitoring, values
+from cmspop.sources import values
+from cmspop.sources.access_stream import AccessStream
 from cmspop.spark.chunks import Chunk
 from cmspop.spark.context import Spark
 from cmspop.spark.scan import KEY, scan, with_key
 from cmspop.spark.table import Table
 
-_PARSERS = {"aaa": aaa.parse, "cmssw": cmssw.parse, "crab": jobmonitoring.parse, "eos": eos.parse}
-# A row of records that are no reads has an `outcome` and a `note`, and the key of no file.
+# Rows with `outcome` set count records that are not reads, and have no file key.
 SCHEMA = pl.Schema(
     {
         **KEY,
@@ -29,8 +29,8 @@ SCHEMA = pl.Schema(
 )
 
 
-def aggregate_stream(spark: Spark, stream: str, day_folder: Input) -> Table:
-    parse = _PARSERS[stream]
+def aggregate_stream(spark: Spark, stream: AccessStream, day_folder: Input) -> Table:
+    parse = stream.parse
     # Users are only ever compared within one stream and day, so the key is made here and stored nowhere.
     secret = secrets.token_bytes(16)
 

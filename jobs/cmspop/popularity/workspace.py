@@ -6,9 +6,8 @@ from datetime import date
 
 import xxhash
 
-from cmspop.daily.pipeline import POPULARITY
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.settings import Settings
-from cmspop.storage import LOCAL
 
 KEPT_DAYS = 7
 
@@ -30,7 +29,7 @@ class Workspace:
 
     def remove(self) -> None:
         """Also what failed runs left behind and nobody came back to retry."""
-        LOCAL.remove(self.folder)
-        for run in LOCAL.list_folder(self._all_runs):
+        self.settings.storage.remove(self.folder)
+        for run in self.settings.storage.list_folder(self._all_runs):
             if time.time() - run.modified_ms / 1000 > KEPT_DAYS * 86400:
-                LOCAL.remove(run.path)
+                self.settings.storage.remove(run.path)

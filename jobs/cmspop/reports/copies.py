@@ -7,11 +7,11 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from cmspop.daily.pipeline import PHEDEX
-from cmspop.daily.summary import read_summary
+from cmspop.daily.published import PublishedDay
 from cmspop.errors import DataError, NotReadyError
 from cmspop.phedex.layout import ON_TAPE
 from cmspop.phedex.parts import part_files
+from cmspop.phedex.pipeline import PHEDEX
 from cmspop.reports.cache import Cache
 from cmspop.reports.coverage import other_instance
 from cmspop.reports.daily_reads import is_ours, read_side_table
@@ -27,7 +27,7 @@ class OtherInstanceError(DataError):
 
 def snapshot_day(settings: Settings, day: date) -> date | None:
     """When the replica catalogue behind the day's copies was dumped. CMSSpark's days do not say."""
-    summary = read_summary(PHEDEX.folder(settings, day))
+    summary = PublishedDay.of(settings, PHEDEX, day).summary()
     return summary.inputs["replicas"].taken if summary and "replicas" in summary.inputs else None
 
 
@@ -39,7 +39,7 @@ def copies_on(settings: Settings, day: date) -> pl.DataFrame:
     folder = PHEDEX.folder(settings, day)
     if not part_files(folder):
         raise NotReadyError(f"{folder} has no replica summary: run `cmspop phedex --date {day}`, or check --root")
-    if cause := other_instance(folder):
+    if cause := other_instance(PublishedDay.of(settings, PHEDEX, day)):
         raise OtherInstanceError(f"{folder} was {cause}: run `cmspop phedex --date {day} --inst global`")
     listing = LOCAL.list_folder(folder)
     # By weekday, so that the cache holds a week of them at most.

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from datetime import date
 
+from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.daily.anomalies import THIN_SHARE, counted_with, usual
-from cmspop.daily.pipeline import DBS_CONDOR, POPULARITY, Pipeline
+from cmspop.daily.pipeline import Pipeline
+from cmspop.daily.published import PublishedDay
 from cmspop.daily.status import DayStatus, day_statuses
-from cmspop.daily.summary import read_summary
 from cmspop.days import days_ending, describe_days
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.reports.layout import Coverage
-from cmspop.settings import STREAMS, Settings
+from cmspop.settings import Settings
+from cmspop.sources.streams import ACCESS_STREAMS
 
 UNBROKEN_DAYS = 14
 BY_CMSSPARK = "written by CMSSpark"
@@ -22,7 +25,7 @@ def history_days(settings: Settings, window: list[date]) -> list[date]:
 
 def measure_coverage(settings: Settings, window: list[date]) -> list[Coverage]:
     return [
-        *_coverage_by(settings, POPULARITY, STREAMS, window),
+        *_coverage_by(settings, POPULARITY, list(ACCESS_STREAMS), window),
         *_coverage_by(settings, DBS_CONDOR, ["condor"], window),
     ]
 
@@ -32,9 +35,9 @@ def event_coverage(settings: Settings, window: list[date]) -> Coverage:
     return _coverage_by(settings, DBS_CONDOR, ["condor"], window, fields=("dataset", "events"))[0]
 
 
-def other_instance(folder: str) -> str | None:
+def other_instance(day: PublishedDay) -> str | None:
     """A day holds only what its DBS instance knows, and what the replica catalogue tracks is in `global`."""
-    summary = read_summary(folder)
+    summary = day.summary()
     return f"counted for DBS {summary.inst}" if summary and summary.inst != "global" else None
 
 
@@ -49,7 +52,7 @@ def _coverage_by(
     statuses = day_statuses(settings, pipeline, window, sending=False)
     day_gaps = {status.day: _gap_of_day(status) for status in statuses}
     sample = history_days(settings, window)[: -len(window)][::-_SAMPLE_EVERY]
-    before = (read_summary(pipeline.folder(settings, day)) for day in sample)
+    before = (PublishedDay.of(settings, pipeline, day).summary() for day in sample)
     periods = (
         [status.counts for status in statuses if not day_gaps[status.day]],
         [summary.streams for summary in before if summary and summary.inst == "global"],
@@ -58,7 +61,7 @@ def _coverage_by(
     for source in sources:
         # A day's own flag looks back four weeks only, so a longer outage would pass for normal.
         normal = max(usual([counted_with(day[source], fields) for day in days if source in day]) for days in periods)
-        due = [status for status in statuses if source == "condor" or source in settings.streams_on(status.day)]
+        due = [status for status in statuses if source in [each.name for each in pipeline.needs(settings, status.day)]]
         gaps: dict[str, list[date]] = {}
         for status in due:
             if cause := day_gaps[status.day] or _gap_of_source(status, source, fields, normal):
@@ -72,9 +75,9 @@ def _coverage_by(
 def _gap_of_day(status: DayStatus) -> str | None:
     if status.by_cmsspark:
         return BY_CMSSPARK
-    if status.state != "done":
+    if status.state not in ("done", "partial"):
         return "stale" if status.state == "stale" else "missing"
-    return other_instance(status.folder)
+    return None if status.inst == "global" else f"counted for DBS {status.inst}"
 
 
 def _gap_of_source(status: DayStatus, source: str, fields: Sequence[str], normal: float) -> str | None:

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from cmspop.daily.pipeline import DBS_CONDOR, POPULARITY, Pipeline
+from cmspop.condor.pipeline import DBS_CONDOR
+from cmspop.daily.pipeline import Pipeline
 from cmspop.daily.summary import SUMMARY
 from cmspop.errors import DataError
 from cmspop.phedex.parts import check_row_count, part_files
 from cmspop.popularity.layout import READS
-from cmspop.settings import STREAMS
+from cmspop.popularity.pipeline import POPULARITY
+from cmspop.sources.streams import ACCESS_STREAMS
 from cmspop.storage import LOCAL, Entry
 
 Columns = dict[str, type[pl.DataType]]
@@ -81,7 +83,7 @@ def dataset_accesses(folder: str) -> pl.DataFrame:
 
 
 def _accesses(folder: str) -> pl.DataFrame:
-    by_stream = {name: pl.when(pl.col("stream") == name).then("accesses") for name in STREAMS}
+    by_stream = {name: pl.when(pl.col("stream") == name).then("accesses") for name in ACCESS_STREAMS}
     return dataset_accesses(folder).select("dataset", **by_stream).group_by("dataset").max()
 
 
@@ -95,7 +97,7 @@ def _pileup_jobs(folder: str) -> pl.DataFrame:
     return _read_csv(folder, {"dataset": pl.String, "jobs": pl.Int64}).group_by("dataset").agg(pileup=pl.sum("jobs"))
 
 
-ACCESSES = Table("accesses", POPULARITY, None, STREAMS, _accesses)
+ACCESSES = Table("accesses", POPULARITY, None, tuple(ACCESS_STREAMS), _accesses)
 EVENTS = Table("events", DBS_CONDOR, "dataset", ("condor",), _events)
 PILEUP = Table("pileup", DBS_CONDOR, "pileup", ("pileup",), _pileup_jobs)
 TABLES = (ACCESSES, EVENTS, PILEUP)

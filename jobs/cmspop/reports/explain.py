@@ -6,10 +6,11 @@ from datetime import date
 import msgspec
 import polars as pl
 
-from cmspop.daily.pipeline import PHEDEX, PIPELINES
-from cmspop.daily.published import written_days
+from cmspop.daily.published import published_days
 from cmspop.days import ONE_DAY, days_ending
 from cmspop.errors import CmspopError, NotReadyError
+from cmspop.history.pipelines import PIPELINES
+from cmspop.phedex.pipeline import PHEDEX
 from cmspop.reports.copies import copies_on, snapshot_day
 from cmspop.reports.coverage import UNBROKEN_DAYS, find_objection, measure_coverage
 from cmspop.reports.daily_reads import PER_EVENT
@@ -176,9 +177,9 @@ def _newest_day(settings: Settings) -> date:
 
     The pipelines finish a day at different times. One that is more than a fortnight behind is not waited for.
     """
-    newest = {pipeline: next(written_days(settings, pipeline), None) for pipeline in PIPELINES}
+    newest = {pipeline: next(published_days(settings, pipeline), None) for pipeline in PIPELINES}
     if not (replicas := newest[PHEDEX]):
         raise NotReadyError(f"{PHEDEX.output(settings)} has no replica summary: run `cmspop phedex`, or check --root")
     days = [day for day in newest.values() if day]
     slowest = min(day for day in days if replicas - day <= UNBROKEN_DAYS * ONE_DAY)
-    return next((day for day in written_days(settings, PHEDEX) if day <= slowest), replicas)
+    return next((day for day in published_days(settings, PHEDEX) if day <= slowest), replicas)

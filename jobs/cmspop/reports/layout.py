@@ -13,8 +13,9 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from cmspop.settings import STREAMS, Settings
-from cmspop.storage import LOCAL, records
+from cmspop.settings import Settings
+from cmspop.sources.streams import ACCESS_STREAMS
+from cmspop.storage import records
 
 BINS = ("0-old", "0", *map(str, range(1, 15)), "15+")
 BYTE_UNITS = ("B", "kB", "MB", "GB", "TB", "PB")
@@ -27,7 +28,7 @@ COLD_CSV = "cold.csv"
 TAPE_WORDS = {True: "yes", False: "no", None: "unknown"}
 
 # Whatever can see a read, and what it counts. One read can show in several, so they are never added up.
-UNITS = dict.fromkeys(STREAMS, "accesses") | {"condor": "events", "pileup": "jobs"}
+UNITS = dict.fromkeys(ACCESS_STREAMS, "accesses") | {"condor": "events", "pileup": "jobs"}
 
 
 class Window(msgspec.Struct, kw_only=True):
@@ -118,13 +119,15 @@ class Report(Generic[S]):
 
     def read(self, settings: Settings, day: date) -> S | None:
         """The summary of the report that ends on `day`, if there is one."""
-        return records.load(LOCAL, f"{self.folder(settings, day)}/{self.summary_file}", self.shape)
+        return records.load(settings.storage, f"{self.folder(settings, day)}/{self.summary_file}", self.shape)
 
     def newest(self, settings: Settings) -> S | None:
         """The summary of the latest report, if there is any. Its files are in `folder(settings, summary.day)`."""
-        for entry in reversed(LOCAL.list_folder(self._home(settings))):
+        for entry in reversed(settings.storage.list_folder(self._home(settings))):
             is_report = entry.is_folder and re.fullmatch(r"\d{4}-\d\d-\d\d", entry.name)
-            if is_report and (summary := records.load(LOCAL, f"{entry.path}/{self.summary_file}", self.shape)):
+            if is_report and (
+                summary := records.load(settings.storage, f"{entry.path}/{self.summary_file}", self.shape)
+            ):
                 return summary
         return None
 

@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 from datetime import date
 
+from cmspop.archive.catalogues import DBS_FILES
 from cmspop.archive.finder import Finder
-from cmspop.daily.pipeline import DBS_CONDOR, PHEDEX, PIPELINES, Pipeline
-from cmspop.daily.summary import csv_parts
+from cmspop.condor.pipeline import DBS_CONDOR
+from cmspop.daily.pipeline import Pipeline
+from cmspop.daily.published import PublishedDay
+from cmspop.history.pipelines import PIPELINES
+from cmspop.phedex.pipeline import PHEDEX
 from cmspop.settings import Settings
 
 
 def missing_for_scrutiny(settings: Settings, day: date) -> str:
-    _, no_dump = Finder(settings).survey(["dbs_files"], day)
-    return "; ".join([*_not_done(settings, day, [PHEDEX, DBS_CONDOR]), *no_dump.values()])
+    no_dump = Finder(settings).survey([DBS_FILES], day).missing
+    return "; ".join([*_not_done(settings, day, [PHEDEX, DBS_CONDOR]), *map(str, no_dump.values())])
 
 
 def missing_for_cold(settings: Settings, day: date) -> str:
@@ -19,5 +23,5 @@ def missing_for_cold(settings: Settings, day: date) -> str:
 
 
 def _not_done(settings: Settings, day: date, pipelines: Sequence[Pipeline]) -> list[str]:
-    folders = {pipeline.dag_id: pipeline.folder(settings, day) for pipeline in pipelines}
-    return [f"{dag_id} to write {folder}" for dag_id, folder in folders.items() if not csv_parts(folder)]
+    days = [PublishedDay.of(settings, pipeline, day) for pipeline in pipelines]
+    return [f"{each.pipeline.dag_id} to write {each.folder()}" for each in days if not each.exists]

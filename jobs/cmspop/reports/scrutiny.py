@@ -12,13 +12,15 @@ import polars as pl
 from dateutil.relativedelta import relativedelta
 from xxhash import xxh3_64_hexdigest
 
+from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.daily.anomalies import THIN_SHARE
-from cmspop.daily.pipeline import DBS_CONDOR, PHEDEX
+from cmspop.daily.published import PublishedDay
 from cmspop.days import ONE_DAY, days_between
 from cmspop.errors import CmspopError, NotReadyError
 from cmspop.phedex.fetch import fetch_days
 from cmspop.phedex.merge import fold_groups
 from cmspop.phedex.parts import local_day
+from cmspop.phedex.pipeline import PHEDEX
 from cmspop.phedex.summaries import Summaries, open_summaries
 from cmspop.phedex.yearly import local_folder
 from cmspop.reports.cache import Cache
@@ -88,7 +90,7 @@ def _on_local_disk(settings: Settings, days: list[date]) -> tuple[Path, list[dat
 
 def _sound_days(settings: Settings, summaries: Summaries) -> list[date]:
     """Nothing but its size shows that a day of CMSSpark's was cut short, and it would pass for emptied disks."""
-    days = [day for day in summaries.days if not other_instance(PHEDEX.folder(settings, day))]
+    days = [day for day in summaries.days if not other_instance(PublishedDay.of(settings, PHEDEX, day))]
     sizes = [int(summaries.rows(day).sizes.sum()) for day in days]
 
     def usual(place: int) -> int:

@@ -5,6 +5,7 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from cmspop import progress
+from cmspop.archive.catalogues import DBS_FILES
 from cmspop.archive.finder import Finder
 from cmspop.archive.folders import Inputs
 from cmspop.reports.layout import BARS_CSV, DATASETS_CSV, SCRUTINY, USUAL_MONTHS, ScrutinySummary
@@ -22,7 +23,7 @@ def make_scrutiny(
     groups: Sequence[int] = (),
 ) -> tuple[ScrutinySummary, Mapping[str, bytes]]:
     """The summary and the files."""
-    dump = Finder(settings).find(["dbs_files"], day)  # Before the slow imports, so that a wrong root fails at once.
+    dump = Finder(settings).find([DBS_FILES], day)  # Before the slow imports, so that a wrong root fails at once.
 
     from cmspop.reports.plot import draw, write_notes
     from cmspop.reports.saving import as_csv

@@ -5,9 +5,10 @@ from typing import Literal
 
 import polars as pl
 
-from cmspop.daily.pipeline import DBS_CONDOR, POPULARITY
-from cmspop.daily.published import written_days
+from cmspop.condor.pipeline import DBS_CONDOR
+from cmspop.daily.published import published_days
 from cmspop.days import days_between
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.reports.coverage import history_days
 from cmspop.settings import Settings
 
@@ -16,7 +17,7 @@ Verdict = Literal["cold", "read", "recent", "not_on_disk", "unwatched"]
 
 def days_to_search(settings: Settings, window: list[date]) -> list[date]:
     """The history, the window and every newer day: what has been read since is in use too."""
-    newest = (next(written_days(settings, pipeline), window[-1]) for pipeline in (POPULARITY, DBS_CONDOR))
+    newest = (next(published_days(settings, pipeline), window[-1]) for pipeline in (POPULARITY, DBS_CONDOR))
     return days_between(history_days(settings, window)[0], max(window[-1], *newest))
 
 

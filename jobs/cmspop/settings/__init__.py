@@ -1,12 +1,10 @@
 """The settings file. Loading it touches no other file, so DAG files can do it while they are parsed."""
 
 import os
-from datetime import date
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
-from cmspop.errors import CmspopError
 from cmspop.settings.base import Day, Section, read_json_file
 from cmspop.settings.outputs import OutputsSettings
 from cmspop.settings.reports import ReportsSettings
@@ -14,7 +12,6 @@ from cmspop.settings.tasks import TasksSettings
 from cmspop.storage import Storage, is_local, local_path
 
 CONFIG_VARIABLE = "CMSPOP_CONFIG"
-STREAMS = ("aaa", "cmssw", "crab", "eos")
 DbsInstance = Literal["global", "phys01", "phys02", "phys03"]
 DBS_INSTANCES = get_args(DbsInstance)
 
@@ -43,7 +40,7 @@ class AirflowSettings(Section, frozen=True):
 class Settings(Section, frozen=True):
     root: Location = "hdfs:///"
     inst: DbsInstance = "global"
-    streams: tuple[str, ...] = STREAMS
+    streams: tuple[str, ...] | None = None  # None: all.
     retired: dict[str, Day] = {}
     rucio_from: Day = Day(2020, 12, 1)
 
@@ -75,11 +72,6 @@ class Settings(Section, frozen=True):
     reports: ReportsSettings = ReportsSettings()
     tasks: TasksSettings = TasksSettings()
 
-    def __post_init__(self) -> None:
-        for stream in (*self.streams, *self.retired):
-            if stream not in STREAMS:
-                raise ValueError(f"{stream!r} is not a stream: choose from {', '.join(STREAMS)}")
-
     @property
     def spark_properties(self) -> dict[str, str]:
         return {
@@ -89,13 +81,6 @@ class Settings(Section, frozen=True):
     @property
     def storage(self) -> Storage:
         return Storage(tuple(entry for entry in self.spark_properties.items() if entry[0].startswith("spark.hadoop.")))
-
-    def streams_on(self, day: date) -> list[str]:
-        """The streams that this day needs."""
-        needed = [name for name in STREAMS if name in self.streams and day <= self.retired.get(name, day)]
-        if not needed:
-            raise CmspopError(f"the settings `streams` and `retired` leave no stream for {day}")
-        return needed
 
     def under_root(self, standard_path: str) -> str:
         root = self.root if self.root.endswith("/") else f"{self.root}/"
@@ -122,7 +107,4 @@ def load_settings(path: str | None = None, **flags: Any) -> Settings:
 
 
 def override(settings: Settings, **flags: Any) -> Settings:
-    try:
-        return msgspec.structs.replace(settings, **{key: value for key, value in flags.items() if value is not None})
-    except ValueError as error:
-        raise CmspopError(str(error)) from None
+    return msgspec.structs.replace(settings, **{key: value for key, value in flags.items() if value is not None})

@@ -48,4 +48,5 @@ class OutputsSettings(Section, frozen=True):
     rucio: RucioSettings | None = None
     webdav: dict[str, WebDavAccess] = {}
     export_destination: _Text | None = None
+    export_tables: tuple[_Text, ...] = ()  # Those that name users are exported only if they are listed here.
     export_workflow: Annotated[int, Meta(ge=0)] = 0

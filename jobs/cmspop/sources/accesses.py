@@ -40,4 +40,4 @@ def accesses(
         .when(pl.col("reason").is_null() & pl.col("file").is_null())
         .then(pl.lit(f"lack the field {file_field} in {chunk.path}"))
     )
-    return stated.select("file", "site", "user", "job", "cpu", *values.fate(unreadable, pl.col("reason"))).collect()
+    return stated.select("file", "site", "user", "job", "cpu", *values.outcome(unreadable, pl.col("reason"))).collect()

@@ -1,13 +1,16 @@
 """HTCondor: a report on every job every 12 minutes. Of up to 1,000 fields, a dozen are read."""
 
 from datetime import date
+from typing import TYPE_CHECKING
 
-import polars as pl
-
+from cmspop.archive.folders import MONIT
+from cmspop.archive.streams import Stream
 from cmspop.days import midnight_ms
-from cmspop.sources import values
-from cmspop.sources.monit_json import DAMAGED, json_lines, read_monit
-from cmspop.spark.chunks import Chunk
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from cmspop.spark.chunks import Chunk
 
 _REPLAY_MS = 6 * 3600 * 1000
 _LABELS = {
@@ -21,8 +24,13 @@ _REQUIRED = ["Status", "GlobalJobId", "RecordTime"]
 _FIELDS = [*_REQUIRED, *_LABELS.values(), "ExitCode", "CMS_extendedJobType", "KEvents", "CoreHr", "DESIRED_CMSPileups"]
 
 
-def parse(chunk: Chunk, day: date) -> pl.DataFrame:
+def parse(chunk: "Chunk", day: date) -> "pl.DataFrame":
     """A row for each record. `outcome` is null for a finished job; else `note` says why the record is none."""
+    import polars as pl
+
+    from cmspop.sources import values
+    from cmspop.sources.monit_json import DAMAGED, json_lines, read_monit
+
     records = read_monit(json_lines(chunk), _FIELDS, lists=["DESIRED_CMSPileups"])
     stamp = values.number(pl.col("RecordTime"))
     # Seconds in some years and milliseconds in others: 10^11 is 1973 in the one, and 5138 in the other.
@@ -58,4 +66,12 @@ def parse(chunk: Chunk, day: date) -> pl.DataFrame:
         .when(pl.col("RecordTime") < midnight_ms(day) - _REPLAY_MS)
         .then(pl.lit("replayed"))
     )
-    return stated.with_columns(values.fate(unreadable, not_counted)).drop(DAMAGED, "Status").collect()
+    return stated.with_columns(values.outcome(unreadable, not_counted)).drop(DAMAGED, "Status").collect()
+
+
+STREAM = Stream(
+    name="condor",
+    title="HTCondor",
+    paths=(f"{MONIT}/condor/raw/metric",),
+    configured_path=lambda settings: settings.condor_dir,
+)

@@ -1,13 +1,15 @@
 """EOS reports, in four forms that may share a file: one `k=v&k=v` string, or an object with one of three key styles."""
 
 import re
+from typing import TYPE_CHECKING
 
-import polars as pl
+from cmspop.archive.folders import MONIT
+from cmspop.sources.access_stream import AccessStream
 
-from cmspop.sources import values
-from cmspop.sources.accesses import accesses
-from cmspop.sources.monit_json import TEXT, json_lines, read_monit
-from cmspop.spark.chunks import Chunk
+if TYPE_CHECKING:
+    import polars as pl
+
+    from cmspop.spark.chunks import Chunk
 
 # For each key of the report line, its names in the object forms.
 _KEYS = {
@@ -23,7 +25,13 @@ _HOUSEKEEPING = (
 )
 
 
-def parse(chunk: Chunk) -> pl.DataFrame:
+def parse(chunk: "Chunk") -> "pl.DataFrame":
+    import polars as pl
+
+    from cmspop.sources import values
+    from cmspop.sources.accesses import accesses
+    from cmspop.sources.monit_json import TEXT, json_lines, read_monit
+
     lines = json_lines(chunk)
     records = read_monit(lines, ["raw", *(name for names in _KEYS.values() for name in names)])
     report = records.with_columns(line="&" + pl.coalesce(TEXT, "raw").str.strip_chars('" \n')).with_columns(
@@ -45,10 +53,22 @@ def parse(chunk: Chunk) -> pl.DataFrame:
     return accesses(report, chunk, file=pl.col("path"), file_field="path", user=user, not_a_read=not_a_read)
 
 
-def _in_line(key: str) -> pl.Expr:
+def _in_line(key: str) -> "pl.Expr":
+    import polars as pl
+
     if key == "path":  # Splitting copies the line, which for so long a value is still quicker than matching.
         return pl.col("line").str.splitn("&path=", 2).struct[1].str.splitn("&", 2).struct[0]
     # Keys are in lower case, so the `&` of a DN such as `O=Texas A&M` does not end its value.
     value = "[^&]*(?:&[^a-z&][^&]*)*" if key == "sec.info" else "[^&]*"
     # The whole match, because a group takes twice as long to find.
     return pl.col("line").str.extract(f"&{re.escape(key)}={value}", 0).str.strip_prefix(f"&{key}=")
+
+
+STREAM = AccessStream(
+    name="eos",
+    title="EOS",
+    paths=(f"{MONIT}/eos-report/logs/cms", f"{MONIT}/eos/logs/reports/cms"),
+    configured_path=lambda settings: settings.eos_dir,
+    parse=parse,
+    reports_site=False,
+)

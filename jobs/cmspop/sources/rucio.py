@@ -19,12 +19,12 @@ _DAY_MS = 86_400_000
 _ELEMENT = {"element": pl.UInt16}  # A storage element's number, which is all that travels with each replica.
 
 
-def _live_elements(inputs: Inputs) -> pl.DataFrame:
+def _live_elements(spark: Spark, inputs: Inputs) -> pl.DataFrame:
     """element, RSE_ID, node, on_disk for the few hundred production storage elements."""
     rses, taken = inputs["rses"], inputs["replicas"].taken
     pieces = [Piece(file.path, file.size, 0, file.size) for file in rses.files if file.size]
     fields = ["ID", "RSE", "RSE_TYPE", "DELETED_AT"]
-    tables = [read_avro(chunk, fields) for piece in pieces for chunk in read_chunks(piece)]
+    tables = [read_avro(chunk, fields) for piece in pieces for chunk in read_chunks(spark.storage, piece)]
     live = pl.col("DELETED_AT").is_null()
     if taken and rses.taken != taken:  # A later dump's list also shows the elements that were deleted since.
         live |= pl.col("DELETED_AT").cast(pl.Int64, strict=False) >= midnight_ms(taken + ONE_DAY)
@@ -46,7 +46,7 @@ def _available(chunk: Chunk, elements: pl.DataFrame, fields: Sequence[str] = ())
 
 
 def holdings(spark: Spark, inputs: Inputs, datasets: pl.DataFrame) -> Table:
-    elements = _live_elements(inputs)
+    elements = _live_elements(spark, inputs)
 
     def join(files: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
         wanted = files.join(datasets, "dataset_id", "semi")
@@ -63,7 +63,7 @@ def holdings(spark: Spark, inputs: Inputs, datasets: pl.DataFrame) -> Table:
 
 
 def volumes(spark: Spark, inputs: Inputs) -> Table:
-    elements = _live_elements(inputs)
+    elements = _live_elements(spark, inputs)
     files_folder, datasets_folder = inputs["FILES"].folder, inputs["DATASETS"].folder
 
     def parse(chunk: Chunk) -> pl.DataFrame:

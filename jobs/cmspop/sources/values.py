@@ -83,11 +83,11 @@ def millionths(value: pl.Expr) -> pl.Expr:
     return (pl.when(amount.is_between(0, _LARGEST_AMOUNT)).then(amount) * 1e6).round().cast(pl.Int64)
 
 
-def fate(unreadable: pl.Expr, not_a_read: pl.Expr) -> list[pl.Expr]:
+def outcome(unreadable: pl.Expr, not_a_read: pl.Expr) -> list[pl.Expr]:
     """The columns `outcome` and `note`, from the reasons why a record is one or the other. Null for the rest."""
     first = pl.when(unreadable.is_not_null()).then(pl.lit("unreadable"))
-    outcome = first.when(not_a_read.is_not_null()).then(pl.lit("not_a_read"))
-    return [outcome.alias("outcome"), pl.coalesce(unreadable, not_a_read).alias("note")]
+    kind = first.when(not_a_read.is_not_null()).then(pl.lit("not_a_read"))
+    return [kind.alias("outcome"), pl.coalesce(unreadable, not_a_read).alias("note")]
 
 
 def millionths_as_text(amount: pl.Expr) -> pl.Expr:

@@ -9,7 +9,7 @@ import fastavro
 from isal import igzip, isal_zlib
 
 from cmspop.errors import DataError
-from cmspop.storage import LOCAL
+from cmspop.storage import Storage
 
 CHUNK_BYTES = 12 << 20
 LONGEST_RECORD = 64 << 20
@@ -45,8 +45,8 @@ def is_splittable(path: str) -> bool:
     return not path.endswith((".gz", ".parquet"))
 
 
-def read_chunks(piece: Piece) -> Iterator[Chunk]:
-    with LOCAL.open_file(piece.path) as file:
+def read_chunks(storage: Storage, piece: Piece) -> Iterator[Chunk]:
+    with storage.open_file(piece.path) as file:
         if file.seek(0, io.SEEK_END) != piece.size:
             raise OSError(f"{piece.path} changed while it was being read")
         file.seek(0)

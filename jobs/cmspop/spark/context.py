@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from pyspark import SparkContext
 
 from cmspop.archive.folders import Inputs
 from cmspop.errors import CmspopError, describe_error
+from cmspop.storage import Storage
 
 T = TypeVar("T")
 # Of input as text, of which about a tenth survives parsing. A task holds one bucket in memory.
@@ -23,15 +24,16 @@ _COMPRESSION = 5
 @dataclass(frozen=True)
 class Spark:
     context: SparkContext
+    storage: Storage
     buckets: int
     _shared: dict[str, dict[Hashable, Any]] = field(default_factory=dict)
     _sharing: "threading.RLock" = field(default_factory=threading.RLock)
 
     @classmethod
-    def sized_for(cls, context: SparkContext, days: Iterable[Inputs]) -> "Spark":
+    def sized_for(cls, context: SparkContext, storage: Storage, days: Iterable[Inputs]) -> "Spark":
         size, cores = max(map(_text_bytes, days), default=0), context.defaultParallelism
         whole_waves = math.ceil(size / BUCKET_BYTES / cores) * cores
-        return cls(context, max(1, min(whole_waves, size // _SMALLEST_BUCKET_BYTES)))
+        return cls(context, storage, max(1, min(whole_waves, size // _SMALLEST_BUCKET_BYTES)))
 
     def shared(self, name: str, source: Hashable, make: Callable[[], T]) -> T:
         """The table of this name and source, made once: a range of days reads each dump once."""
@@ -42,12 +44,10 @@ class Spark:
                 del tables[next(iter(tables))]  # Spark then frees its shuffle files.
             return tables[source]
 
-    def file_access(self) -> Callable[[], AbstractContextManager[None]]:
-        return _file_access
-
 
 @contextmanager
-def _file_access() -> Iterator[None]:
+def naming_files() -> Iterator[None]:
+    """For a task to enter, so that it reports a file that it cannot read or write as the driver would."""
     try:
         yield
     except OSError as error:

@@ -7,37 +7,37 @@ from typing import TypeVar
 import polars as pl
 import xxhash
 
-from cmspop.spark.context import Spark
+from cmspop.spark.context import Spark, naming_files
 from cmspop.spark.scan import scan
 from cmspop.spark.table import Buckets, Table, each_bucket, in_batches
-from cmspop.storage import LOCAL, Entry
+from cmspop.storage import Entry, Storage
 
 T = TypeVar("T")
 
 
-def write_csv(table: pl.DataFrame, folder: str, header: bool = True) -> tuple[int, str]:
+def write_csv(storage: Storage, table: pl.DataFrame, folder: str, header: bool = True) -> tuple[int, str]:
     """Returns the number of rows and the file's digest."""
     table.write_csv(text := io.BytesIO(), include_header=header)
-    LOCAL.write_bytes(f"{folder}/part-00000.csv", content := text.getvalue())
+    storage.write_bytes(f"{folder}/part-00000.csv", content := text.getvalue())
     return table.height, xxhash.xxh3_128_hexdigest(content)
 
 
-def write_parquet(table: pl.DataFrame, path: str) -> int:
+def write_parquet(storage: Storage, table: pl.DataFrame, path: str) -> int:
     """Returns the file's size."""
     table.write_parquet(content := io.BytesIO(), compression="lz4", statistics=False)
-    LOCAL.write_bytes(path, content.getvalue())
+    storage.write_bytes(path, content.getvalue())
     return content.tell()
 
 
 def save_table(table: Table, folder: str) -> dict[str, int]:
     """Returns the name and size of each file."""
-    with_files = table.spark.file_access()
+    storage = table.spark.storage
 
     def write(task: int, frames: Iterable[pl.DataFrame]) -> Iterator[tuple[str, int]]:
-        with with_files():
+        with naming_files():
             for number, batch in enumerate(in_batches(frames)):
                 name = f"part-{task:05}-{number}.parquet"
-                yield name, write_parquet(batch, f"{folder}/{name}")
+                yield name, write_parquet(storage, batch, f"{folder}/{name}")
 
     return dict(table.frames.mapPartitionsWithIndex(write).collect())
 
@@ -48,10 +48,9 @@ def load_table(spark: Spark, files: Sequence[Entry], schema: pl.Schema) -> Table
 
 def in_one_task(write: Callable[..., T], *gathered: Buckets) -> T:
     """Call `write` on an executor, with each table as one frame."""
-    with_files = gathered[0].spark.file_access()
 
     def run(*frames: pl.DataFrame) -> T:
-        with with_files():
+        with naming_files():
             return write(*frames)
 
     [result] = each_bucket(run, *gathered).collect()

@@ -13,7 +13,7 @@ import polars as pl
 import xxhash
 
 from cmspop.spark.chunks import Chunk, Piece, is_splittable, read_chunks
-from cmspop.spark.context import Spark
+from cmspop.spark.context import Spark, naming_files
 from cmspop.spark.table import Table
 from cmspop.storage import Entry
 
@@ -30,12 +30,12 @@ def scan(
 ) -> Table:
     """`parse` returns at least the columns of `schema`."""
     tasks = _plan_tasks(files, spark.context.defaultParallelism)
-    wanted, with_files = pl.Schema(schema), spark.file_access()
+    wanted, storage = pl.Schema(schema), spark.storage
 
     def read(pieces: list[Piece]) -> Iterator[pl.DataFrame]:
-        with with_files():
+        with naming_files():
             for piece in pieces:
-                yield from (parse(chunk).select(wanted.names()).cast(wanted) for chunk in read_chunks(piece))
+                yield from (parse(chunk).select(wanted.names()).cast(wanted) for chunk in read_chunks(storage, piece))
 
     return Table(spark, spark.context.parallelize(tasks, max(1, len(tasks))).flatMap(read), wanted)
 

@@ -40,7 +40,7 @@ def spark_session(settings: Settings, name: str, days: Iterable[Inputs] = ()) ->
             submitted = "PYSPARK_GATEWAY_PORT" in os.environ
             _running.append(stack.enter_context(SparkContext() if submitted else _launch(settings, name)))
             stack.callback(_running.clear)
-        yield Spark.sized_for(_running[0], days)
+        yield Spark.sized_for(_running[0], settings.storage, days)
 
 
 def _launch(settings: Settings, name: str) -> SparkContext:

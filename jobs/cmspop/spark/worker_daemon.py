@@ -7,7 +7,7 @@ from cmspop.spark.installed_pyspark import prefer_installed_pyspark
 
 if __name__ == "__main__":
     prefer_installed_pyspark()
-    for module in ("pyspark.worker", "cmspop.daily.running"):
+    for module in ("pyspark.worker", "cmspop.sources.accesses", "cmspop.sources.replicas", "cmspop.spark.output"):
         importlib.import_module(module)
     gc.freeze()  # PySpark collects garbage after every task, and need not walk these modules each time.
     importlib.import_module("pyspark.daemon").manager()

@@ -8,8 +8,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from cmspop.daily.pipeline import POPULARITY
 from cmspop.errors import CmspopError, describe_error
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop_airflow.web import day_pages, report_pages
 from cmspop_airflow.web.rendering import render
 

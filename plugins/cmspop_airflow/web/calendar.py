@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
 
-from cmspop.daily.pipeline import DBS_CONDOR, PHEDEX, PIPELINES, POPULARITY
-from cmspop.daily.published import written_days
+from cmspop.archive.finder import Source
+from cmspop.daily.pipeline import Pipeline
+from cmspop.daily.published import published_days
 from cmspop.daily.status import DayStatus, day_statuses
 from cmspop.errors import CmspopError, describe_error
-from cmspop.monit.credentials import read_destination
-from cmspop.settings import STREAMS, Settings
-
-_ROWS = {POPULARITY.name: STREAMS, PHEDEX.name: ("replicas",), DBS_CONDOR.name: ("condor",)}
+from cmspop.history.pipelines import PIPELINES
+from cmspop.settings import Settings
+from cmspop.settings.credentials import read_destination
 
 
 @dataclass
@@ -29,39 +29,45 @@ class Cell(NamedTuple):
 
 def survey(settings: Settings, days: Sequence[date]) -> Survey:
     """A pipeline that cannot be read is reported, and does not hide the others."""
-    found, sending = Survey(), True
+    found = Survey()
     try:
         if settings.credentials:
             read_destination(settings.credentials)
     except CmspopError as error:
-        sending = False
         found.problems.append(f"Days that are shown as done may not have reached MONIT: {error}")
     for pipeline in PIPELINES:
         try:
-            found.statuses[pipeline.name] = day_statuses(settings, pipeline, days, sending)
+            found.statuses[pipeline.name] = day_statuses(settings, pipeline, days)
         except (CmspopError, OSError) as error:
             found.problems.append(f"The days of {pipeline.dag_id} cannot be shown: {describe_error(error)}")
     return found
 
 
+def row_sources(pipeline: Pipeline) -> Sequence[Source]:
+    """Each stream has a row in the calendar. A pipeline with no stream has one for its first source."""
+    return pipeline.streams or pipeline.sources[:1]
+
+
 def stream_rows(settings: Settings, found: Survey) -> dict[str, list[Cell | None]]:
     """None where a day does without the stream. A stream that no day uses has no row."""
     rows = {
-        stream: [_cell(settings, status, stream) for status in statuses]
-        for pipeline, statuses in found.statuses.items()
-        for stream in _ROWS[pipeline]
+        source.name: [_cell(settings, pipeline, status, source) for status in found.statuses.get(pipeline.name, [])]
+        for pipeline in PIPELINES
+        for source in row_sources(pipeline)
     }
     return {stream: cells for stream, cells in rows.items() if any(cells)}
 
 
-def _cell(settings: Settings, status: DayStatus, stream: str) -> Cell | None:
-    if status.pipeline == POPULARITY.name and stream not in (status.counts or settings.streams_on(status.day)):
+def _cell(settings: Settings, pipeline: Pipeline, status: DayStatus, source: Source) -> Cell | None:
+    needed = pipeline.needs(settings, status.day)
+    if source.name not in status.counts and source not in needed:
         return None
-    causes = set(status.changed_inputs or status.missing) & set(_ROWS[status.pipeline])
-    flags = [flag.message for flag in status.flags if flag.stream == stream]
-    return Cell(status, bool(causes) and stream not in causes, flags)
+    left_out = [each.name for each in needed if each.name not in status.counts] if status.state == "partial" else []
+    causes = set(status.changed_inputs or left_out or status.missing) & {each.name for each in row_sources(pipeline)}
+    flags = [flag.message for flag in status.flags if flag.stream == source.name]
+    return Cell(status, bool(causes) and source.name not in causes, flags)
 
 
 def newest_output(settings: Settings) -> date | None:
-    newest = (next(written_days(settings, pipeline), None) for pipeline in PIPELINES)
+    newest = (next(published_days(settings, pipeline), None) for pipeline in PIPELINES)
     return max(filter(None, newest), default=None)

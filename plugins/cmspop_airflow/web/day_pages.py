@@ -4,11 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
-from cmspop.daily.pipeline import PIPELINES, POPULARITY
-from cmspop.daily.summary import csv_parts
+from cmspop.daily.published import PublishedDay
 from cmspop.days import ONE_DAY, days_ending, today
 from cmspop.errors import CmspopError, describe_error
-from cmspop.settings import STREAMS
+from cmspop.history.pipelines import PIPELINES
+from cmspop.popularity.pipeline import POPULARITY
+from cmspop.sources.streams import ACCESS_STREAMS
 from cmspop_airflow.web import calendar, day_table, runs
 from cmspop_airflow.web.charts import Chart
 from cmspop_airflow.web.downloads import csv_download
@@ -31,7 +32,7 @@ def calendar_page(
 
     found = calendar.survey(settings, span)
     accesses = found.statuses.get(POPULARITY.name, [])
-    counted = {name: {s.day: s.counts[name].counted for s in accesses if name in s.counts} for name in STREAMS}
+    counted = {name: {s.day: s.counts[name].counted for s in accesses if name in s.counts} for name in ACCESS_STREAMS}
     return render(
         request,
         "calendar.html",
@@ -56,9 +57,10 @@ def day_page(
     found = calendar.survey(settings, [day])
     statuses = {name: status for name, [status] in found.statuses.items()}
     accesses, tops = statuses.get(POPULARITY.name), {}
-    if accesses and (parts := tuple(csv_parts(accesses.folder))):
+    if accesses:
         try:
-            tops = day_table.tops_by_stream(parts, accesses.by_cmsspark)
+            if parts := tuple(PublishedDay.of(settings, POPULARITY, day).parts()):
+                tops = day_table.tops_by_stream(parts, accesses.by_cmsspark)
         except (CmspopError, OSError) as error:
             found.problems.append(describe_error(error))
     return render(

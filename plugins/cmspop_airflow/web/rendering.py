@@ -9,6 +9,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from cmspop.days import describe_days
+from cmspop.history.pipelines import PIPELINES
 from cmspop.reports.layout import describe_bytes, describe_snapshot
 
 HEADERS = {
@@ -17,24 +18,18 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "private, no-cache",
 }
-STREAM_NAMES = {
-    "aaa": "AAA",
-    "cmssw": "CMSSW",
-    "crab": "CRAB",
-    "eos": "EOS",
-    "condor": "HTCondor",
-    "pileup": "Pile-up",
-    "replicas": "Replicas",
-}
-PIPELINE_NAMES = {"popularity": "Accesses", "phedex": "Replica summary", "dbs_condor": "HTCondor jobs"}
+STREAM_NAMES = {each.name: each.title for pipeline in PIPELINES for each in pipeline.sources} | {"pileup": "Pile-up"}
+PIPELINE_NAMES = {pipeline.name: pipeline.title for pipeline in PIPELINES}
 STATE_NAMES = {
     "done": "Done",
     "unsent": "Not yet sent",
     "changed": "Changed since sent",
+    "partial": "Lacks a stream",
     "stale": "Stale",
     "failed": "Failed",
     "ready": "Ready to run",
     "waiting": "Waiting for input",
+    "unrunnable": "Its input is gone",
 }
 
 _templates = jinja2.Environment(

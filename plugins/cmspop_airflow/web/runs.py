@@ -1,7 +1,6 @@
 """The Airflow runs of a day."""
 
-from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import date
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -12,9 +11,8 @@ from airflow.models import DagModel, DagRun
 from airflow.utils.session import create_session
 from sqlalchemy import or_, select
 
-from cmspop.daily.pipeline import PIPELINES
-from cmspop.days import ONE_DAY, midnight, parse_day
-from cmspop.errors import CmspopError
+from cmspop.days import ONE_DAY, day_of_run, midnight
+from cmspop.history.pipelines import PIPELINES
 
 
 class Run(NamedTuple):
@@ -52,13 +50,4 @@ def runs_of(day: date, dag_ids: list[str]) -> list[Run]:
     )
     with create_session() as session:
         rows = session.execute(candidates).all()
-    return [Run(dag, run, state) for dag, run, state, typed, logical in rows if _day_of(typed, logical) == day]
-
-
-def _day_of(typed: str | None, logical_date: datetime | None) -> date | None:
-    """As `cmspop_airflow.daily.run_day` has it; none for a run that failed for want of a day."""
-    if not typed:
-        return logical_date.astimezone(UTC).date() if logical_date else None
-    with suppress(CmspopError):
-        return parse_day(str(typed))
-    return None
+    return [Run(dag, run, state) for dag, run, state, typed, logical in rows if day_of_run(typed, logical) == day]

@@ -43,8 +43,8 @@ class Credentials(Section, frozen=True):
 
     @property
     def address(self) -> str:
-        """Without the port, which at MONIT only says how one logs in, or the brokers that stand by."""
-        return f"{self.topic} on {self.brokers[0][0].lower()}"
+        """Without the port, which at MONIT only says how one logs in."""
+        return f"{self.topic} on {','.join(sorted({host.lower() for host, _ in self.brokers}))}"
 
     @property
     def uses_tls(self) -> bool:
@@ -63,6 +63,14 @@ class FileDestination:
 
 
 Destination = Credentials | FileDestination
+
+
+def is_same_destination(address: str, other: str) -> bool:
+    """Brokers stand by for each other, so one host in common is enough."""
+    (topic, _, hosts), (other_topic, _, other_hosts) = address.rpartition(" on "), other.rpartition(" on ")
+    if address.startswith("file:") or topic != other_topic:
+        return address == other
+    return not set(hosts.split(",")).isdisjoint(other_hosts.split(","))
 
 
 def read_destination(amq: str | None) -> Destination:

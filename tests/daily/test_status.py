@@ -1,34 +1,16 @@
 """A day's state through its life, and what a backfill does about each state."""
 
-import json
 import shutil
 from datetime import timedelta
 
 import pytest
 
-from cmspop.daily.pipeline import POPULARITY
-from cmspop.days import midnight
 from cmspop.demo.model import Access
 from cmspop.demo.part_files import write_monit
-from cmspop.operations.airflow_api import Run
-from cmspop.operations.plan import plan
-from cmspop.settings import Settings
 from tests.support.archives import BLOCKS, DAY, DN, FILE, REPLICAS, output, settings_file, small_archive
 from tests.support.commands import invoke, refusal
 from tests.support.days import counts, write_day
-
-
-def status(root, day=DAY):
-    [found] = json.loads(invoke("status", "--root", root, "--date", day, "--dag", "cms_popularity", "--json"))
-    return found
-
-
-def run(state, **conf):
-    return Run("cms_popularity", "id", state, "scheduled", midnight(DAY), conf)
-
-
-def action(root, *runs, unattended=True):
-    return [found.kind for found in plan(Settings(root=str(root)), POPULARITY, [DAY], runs, unattended)]
+from tests.support.states import action, run, status
 
 
 def test_a_days_life(spark, tmp_path):
@@ -123,15 +105,6 @@ def test_a_dry_run_needs_no_airflow_and_a_real_one_names_what_it_lacks(tmp_path)
     (password := tmp_path / "password").write_text("secret\n")
     config = settings_file(tmp_path, airflow={"url": "http://127.0.0.1:9", "username": "u", "password_file": password})
     assert "cannot reach Airflow at http://127.0.0.1:9" in refusal("backfill", *days, "--config", config)
-
-
-def test_a_stream_that_was_left_out_makes_the_day_stale_when_it_lands(spark, tmp_path):
-    writer = small_archive(tmp_path)
-    invoke("aggregate", "--root", tmp_path, "--date", DAY, "--streams", "aaa,eos,crab")
-    assert status(tmp_path)["state"] == "unsent"
-    assert "counted without cmssw" in status(tmp_path)["reason"]
-    writer.cmssw_avro(DAY, [Access(FILE)])
-    assert (status(tmp_path)["changed_inputs"], action(tmp_path)) == (["cmssw"], ["trigger"])
 
 
 def test_a_damaged_output_hides_no_other_day_and_can_be_replaced(spark, tmp_path):

@@ -1,0 +1,34 @@
+"""The pipeline of the replica summary."""
+
+from datetime import date
+
+from cmspop.archive.catalogues import DBS_FILES, REPLICAS
+from cmspop.archive.finder import Source
+from cmspop.daily.pipeline import Draft, OutputTable, Pipeline, Written
+from cmspop.phedex.layout import ON_TAPE
+from cmspop.settings import Settings
+
+
+def _choose_sources(settings: Settings, day: date) -> list[Source]:
+    # Rucio lists files, and only DBS says which dataset each belongs to.
+    return [REPLICAS, DBS_FILES] if day >= settings.rucio_from else [REPLICAS]
+
+
+def _job(draft: Draft) -> Written:
+    from cmspop.phedex.job import sum_replicas
+
+    return sum_replicas(draft)
+
+
+PHEDEX = Pipeline(
+    name="phedex",
+    title="Replica summary",
+    command="phedex",
+    description="Sum a day's replicas on disk, from PhEDEx or Rucio.",
+    sources=(REPLICAS, DBS_FILES),
+    choose_sources=_choose_sources,
+    job=_job,
+    tables=(OutputTable(starts_with=r"\d{8},", has_header=False, side_files=(ON_TAPE,)),),
+    standard_path="cms/phedex",
+    configured_path=lambda settings: settings.phedex_output_dir,
+)
