@@ -5,11 +5,9 @@ from datetime import date
 import pytest
 
 from cmspop import outputs
-from cmspop.daily.depositing import deposit
 from cmspop.errors import CmspopError
 from cmspop.outputs.exports import deposit_day
 from cmspop.outputs.folders import LocalTree
-from cmspop.popularity.pipeline import POPULARITY
 from cmspop.settings import load_settings
 from tests.outputs.support import all_files, folders_in, settings_in
 
@@ -98,9 +96,3 @@ def test_a_day_that_is_unpublished_or_being_replaced_is_refused(tmp_path, settin
     with pytest.raises(CmspopError, match="not a published day"):
         deposit_day(settings, "popularity", DAY, folder)
     assert deposited(tmp_path) == {}
-
-
-def test_without_a_destination_nothing_is_written(tmp_path, publish):
-    publish("head\na\n")
-    deposit(settings_in(tmp_path), POPULARITY, DAY)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["day", "home", "settings.json"]

@@ -8,7 +8,7 @@ import httpx
 import msgspec
 
 from cmspop.clients.http import http_client, read_login
-from cmspop.days import parse_day
+from cmspop.days import day_of_run
 from cmspop.errors import CmspopError
 from cmspop.settings import AirflowSettings
 from cmspop.settings.access import Access
@@ -24,12 +24,7 @@ class Run(msgspec.Struct):
 
     @property
     def day(self) -> date | None:
-        if not (typed := (self.conf or {}).get("day")):
-            return self.logical_date.astimezone(UTC).date() if self.logical_date else None
-        try:
-            return parse_day(str(typed))
-        except CmspopError:
-            return None
+        return day_of_run((self.conf or {}).get("day"), self.logical_date)
 
     @property
     def is_active(self) -> bool:

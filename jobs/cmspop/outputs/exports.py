@@ -21,43 +21,44 @@ from cmspop.storage.publishing import SUCCESS
 _TABLE, _SUMMARY = ".csv", ".summary.json"
 
 
-def deposit_day(settings: Settings, pipeline: str, day: date, folder: str, has_header: bool = True) -> None:
+def deposit_day(settings: Settings, table: str, day: date, folder: str, has_header: bool = True) -> None:
     """Deposit a published day at `outputs.export_destination`. Doing so again with the same rows adds nothing."""
-    series = _series(settings, settings.outputs.export_destination or "", pipeline)
+    series = _series(settings, settings.outputs.export_destination or "", table)
     with tempfile.TemporaryDirectory(prefix="cmspop-export-") as scratch, open_ledger(ledger_url(settings)) as ledger:
         copies = _copy_day(settings.storage, folder, Path(scratch), has_header)
-        # With the workflow, as a Rucio scope has each file name only once.
-        names = _names(ledger, series, f"{pipeline}_{day:%Y%m%d}_w{series.workflow}_r", copies)
+        # The name includes the workflow, because a file name must be unique in a Rucio scope.
+        names = _names(ledger, series, f"{table}_{day:%Y%m%d}_w{series.workflow}_r", copies)
         paths = [copies[kind].rename(Path(scratch, name)) for kind, name in names.items()]
         put_series(settings, ledger, series, paths, settings.outputs.max_files)
 
 
-def _series(settings: Settings, destination: str, pipeline: str) -> Series:
+def _series(settings: Settings, destination: str, table: str) -> Series:
     try:
-        place, prefix = parse_destination(settings, destination)
+        storage, prefix = parse_destination(settings, destination)
     except CmspopError as error:
         raise CmspopError(f"the setting `outputs.export_destination`: {error}") from None
-    place, prefix = (place, f"{prefix}-{pipeline}") if prefix else (f"{place}/{pipeline}", "")
-    return Series(place, prefix, settings.outputs.export_workflow, stage=1, pattern=1)
+    storage, prefix = (storage, f"{prefix}-{table}") if prefix else (f"{storage}/{table}", "")
+    return Series(storage, prefix, settings.outputs.export_workflow, stage=1, pattern=1)
 
 
 def _copy_day(storage: Storage, folder: str, scratch: Path, has_header: bool) -> dict[str, Path]:
-    """The parts joined into one table, since their names and number differ from run to run, and the summary."""
+    """Copy the table and the summary. The parts are joined, because their names and number vary from run to run."""
     entries = storage.list_folder(folder)
     by_name = {entry.name: entry.path for entry in entries}
     parts = [path for name, path in by_name.items() if fnmatchcase(name, "part-*.csv")]
     if SUCCESS not in by_name or not parts:
         raise CmspopError(f"{folder} is not a published day: it lacks {SUCCESS} or part-*.csv")
     copies = {_TABLE: scratch / "table"}
-    with writing(scratch), copies[_TABLE].open("wb") as table:
+    with writing(scratch), copies[_TABLE].open("wb") as joined:
         for path in parts:
             with storage.open_file(path) as part:
-                if has_header and table.tell():
+                if has_header and joined.tell():
                     part.readline()
-                shutil.copyfileobj(part, table)
+                shutil.copyfileobj(part, joined)
     if summary := by_name.get("_summary.json"):  # A day that CMSSpark wrote has none.
         copies[_SUMMARY] = scratch / "summary"
-        storage.write_bytes(str(copies[_SUMMARY]), storage.read_bytes(summary))
+        with writing(scratch):
+            copies[_SUMMARY].write_bytes(storage.read_bytes(summary))
     if storage.list_folder(folder) != entries:
         raise CmspopError(f"{folder} was published again while it was being read: deposit it again")
     return copies
@@ -66,15 +67,16 @@ def _copy_day(storage: Storage, folder: str, scratch: Path, has_header: bool) ->
 def _names(ledger: Ledger, series: Series, stem: str, copies: dict[str, Path]) -> dict[str, str]:
     """The copies to store, and under which names."""
     latest = 0
-    while ledger.record(series, f"{stem}{latest + 1}{_TABLE}"):
+    while ledger.reserved_file(series, f"{stem}{latest + 1}{_TABLE}"):
         latest += 1
     names = {}
     for kind, copy in copies.items():
         name = f"{stem}{latest}{kind}"
-        record = ledger.record(series, name)
-        if record and record.fingerprint == LocalFile.read(copy).fingerprint:
+        earlier = ledger.reserved_file(series, name)
+        if earlier and earlier.fingerprint == LocalFile.read(copy).fingerprint:
             names[kind] = name
-        elif kind == _TABLE or not (record and record.confirmed):
-            # Other rows, or a summary that never arrived and cannot now. One that did arrive stands for reruns too.
+        elif kind == _TABLE or not (earlier and earlier.confirmed):
+            # A new revision: the rows differ, or the earlier summary never arrived and its name is taken.
+            # A summary that did arrive is kept, although a rerun writes another.
             return {kind: f"{stem}{latest + 1}{kind}" for kind in copies}
     return names

@@ -59,7 +59,7 @@ class Reservation:
 
 
 @dataclass(frozen=True)
-class Record:
+class ReservedFile:
     fingerprint: str
     confirmed: bool
 
@@ -129,11 +129,11 @@ class Ledger:
         with self._locked(workflow) as connection:
             return _series_of(connection, workflow, stage)
 
-    def record(self, series: Series, name: str) -> Record | None:
+    def reserved_file(self, series: Series, name: str) -> ReservedFile | None:
         with self._locked(series.workflow) as connection:
             state = _state(connection, series)
             row = state and connection.execute(_places.select().where(_named(state.id, [name]))).first()
-        return Record(row.fingerprint, row.confirmed) if row else None
+        return ReservedFile(row.fingerprint, row.confirmed) if row else None
 
     def reserve(self, series: Series, files: Sequence[LocalFile], max_files: int) -> Reservation:
         """A place for every file, or for none. A file that has one gets the same again."""
