@@ -6,11 +6,9 @@ writes `OUT/YYYY/MM/DD`. The yearly merge, the scrutiny plot and the cold list a
 
 - **The sensor waits or timed out.** Its log names the snapshot, or for Rucio the DBS dump, that it lacks.
   `cms_repair` reruns the day once that has come.
-- **`summarise_replicas` failed with no retry.** A dump is damaged, and the log's last line names the file. The earlier
+- **`summarise_replicas` failed with no retry.** A dump is damaged, and the end of the log names the file. The earlier
   output stays, and the day is rerun when its input changes.
 - **The day is stale.** It was made from an older snapshot, and its own has arrived since. `cms_repair` reruns it.
-
-**One day:** trigger a run and fill in **Day**. **Many days:** `cmspop backfill --dag cms_phedex --from A --to B`.
 """
 
 from airflow.sdk import DAG
@@ -18,14 +16,10 @@ from airflow.sdk import DAG
 from cmspop.phedex.pipeline import PHEDEX
 from cmspop.settings import load_settings
 from cmspop_airflow.daily import daily_dag_arguments, force_parameter
-from cmspop_airflow.followups import deposit_tasks
-from cmspop_airflow.sensors import wait_for_inputs
-from cmspop_airflow.spark_task import SparkTask
+from cmspop_airflow.pipeline_tasks import pipeline_tasks
 
 settings = load_settings()
-arguments = daily_dag_arguments(settings, force=force_parameter())
+arguments = daily_dag_arguments(settings, __doc__, force=force_parameter())
 
-with DAG(PHEDEX.dag_id, description="Daily bytes on disk", doc_md=__doc__, **arguments):
-    summarise = SparkTask(task_id="summarise_replicas", settings=settings, step=PHEDEX.name, publishes=PHEDEX)
-
-    wait_for_inputs(settings, PHEDEX) >> summarise >> deposit_tasks(settings, PHEDEX)
+with DAG(PHEDEX.dag_id, description="Daily bytes on disk", **arguments):
+    pipeline_tasks(settings, PHEDEX, "summarise_replicas")

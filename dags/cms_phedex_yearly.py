@@ -10,8 +10,6 @@ wait for that hour.
   Run `cms_phedex` for that day, then clear this run. Earlier files stay as they are.
 - **The log lists missing days.** The merge goes on without them. Backfill `cms_phedex`; the next run takes them in.
 - **The disk is full.** Nothing is deleted for you. Remove old merged files, and days that no run needs any more.
-
-**One day:** trigger a run and fill in **Day**. **Many days:** backfill this DAG after `cms_phedex`.
 """
 
 from datetime import UTC, datetime, timedelta
@@ -48,7 +46,7 @@ def fetch_and_merge() -> None:
         print(merge_range(settings, days_ending(day, YEAR_DAYS)))
 
 
-with DAG("cms_phedex_yearly", description="A year of disk replicas", doc_md=__doc__, **daily_dag_arguments(settings)):
+with DAG("cms_phedex_yearly", description="A year of disk replicas", **daily_dag_arguments(settings, __doc__)):
     summary = DaySensor(task_id="wait_for_summary", settings=settings, missing=partial(lacking_summary, settings))
 
     wait_for_21_utc() >> summary >> fetch_and_merge()

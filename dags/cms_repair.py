@@ -1,10 +1,13 @@
 """
 ### Late data repairs itself
 
-Every hour this looks at the recent days (`airflow.repair_days`) of each daily DAG that is not paused, and reruns
+Every hour this looks at the last `airflow.repair_days` days (14 by default), and no further back. For each daily DAG
+that is not paused, it reruns
 
 - a day whose sensor timed out, once its data has come;
 - a stale day: a stream file was added or changed, or the day's own replica snapshot has arrived;
+- a partial day, once all of its streams are there;
+- a day whose output has been damaged or lost;
 - a day that a broker outage left unsent, from the last confirmed batch;
 - a day that the schedule passed over while Airflow was down.
 

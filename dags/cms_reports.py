@@ -11,8 +11,6 @@ other, and nothing is ever deleted.
   them (`cmspop backfill`), then clear the task. A new installation refuses until it has run for most of the window,
   which is the setting `reports.cold_days`.
 - **A task failed on a damaged file.** The log's last line names it. Run that day again, then clear the task.
-
-**Another last day:** trigger a run and fill in **Day**.
 """
 
 from datetime import timedelta
@@ -30,7 +28,7 @@ from cmspop_airflow.sensors import DaySensor
 from cmspop_airflow.spark_task import SparkTask
 
 settings = load_settings()
-arguments: dict[str, Any] = daily_dag_arguments(settings) | {
+arguments: dict[str, Any] = daily_dag_arguments(settings, __doc__) | {
     # The interval makes the logical date the day before, which is the last that is over.
     "schedule": CronTriggerTimetable("0 0 * * MON", timezone="UTC", interval=timedelta(days=1)),
     "catchup": False,
@@ -47,7 +45,7 @@ def list_cold_data() -> None:
         raise AirflowFailException(refusal)
 
 
-with DAG("cms_reports", description="Weekly scrutiny plot and cold data", doc_md=__doc__, **arguments):
+with DAG("cms_reports", description="Weekly scrutiny plot and cold data", **arguments):
     plot_inputs = DaySensor(
         task_id="wait_for_plot_inputs", settings=settings, missing=partial(missing_for_scrutiny, settings)
     )

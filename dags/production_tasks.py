@@ -12,9 +12,6 @@ different part of the catalogue each day, so that later deletions are seen. Quer
 | `sync` says documents were rejected | The log names the first, and why. The others are written | Correct the value in the source, or unblock the index, and clear the task |
 | `sync` warns that documents wait | A service is down or not configured. Known values are kept | Nothing |
 | `repair` failed | A configured service does not answer; the log says how | Mend that. Any later `repair` completes every day's documents |
-
-**One day:** trigger a run and fill in **Day**.
-**Many days:** `airflow backfill create --dag-id production_tasks --from-date A --to-date B`.
 """  # noqa: E501
 
 from airflow.sdk import DAG, get_current_context, task
@@ -45,7 +42,6 @@ def repair() -> str:
 with DAG(
     "production_tasks",
     description="The catalogue of production tasks and their output datasets",
-    doc_md=__doc__,
-    **daily_dag_arguments(settings),
+    **daily_dag_arguments(settings, __doc__),
 ):
     sync() >> repair()

@@ -17,6 +17,16 @@ _DAY_HELP = (
     "logical date. The form's dates are in your browser's time zone, which can shift them by a day: "
     "first choose UTC in the user menu, and give 00:00 as the time."
 )
+_CHOOSING_DAYS = """
+#### Running other days
+
+- **One day:** trigger a run and fill in **Day**.
+- **Many days:** trigger a backfill, and leave **Day** empty. For the daily pipelines, `cmspop backfill --from A --to B`
+  chooses the days that need it.
+- **Mind the time zone.** Days are UTC, and the form's dates are in your browser's zone. From Chicago, a backfill of
+  February 9 to 10 runs the 10th and 11th. From Geneva, a run at 00:00 with no **Day** counts the day before. Choose
+  UTC in the user menu first, and give 00:00 as the time.
+"""
 
 
 def force_parameter() -> Param:
@@ -33,7 +43,7 @@ def task_defaults(settings: Settings) -> dict[str, Any]:
     }
 
 
-def daily_dag_arguments(settings: Settings, **params: Param) -> dict[str, Any]:
+def daily_dag_arguments(settings: Settings, runbook: str, **params: Param) -> dict[str, Any]:
     """Arguments for `DAG`. `params` join `day` on the form of a manual run."""
     first_day = settings.airflow.first_day
     day = Param(None, type=["null", "string"], format="date", title="Day", description=_DAY_HELP)
@@ -48,6 +58,7 @@ def daily_dag_arguments(settings: Settings, **params: Param) -> dict[str, Any]:
         "deadline": overdue_alert(settings),
         "params": {"day": day, **params},
         "tags": {"cmspop"},
+        "doc_md": runbook + _CHOOSING_DAYS,
     }
 
 

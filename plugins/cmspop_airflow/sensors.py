@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from airflow.sdk import BaseSensorOperator, Context
-from airflow.sdk.exceptions import AirflowFailException, AirflowSensorTimeout
+from airflow.sdk.exceptions import AirflowFailException, AirflowSensorTimeout, AirflowSkipException
 
 from cmspop.archive.finder import Finder, Source
 from cmspop.daily.pipeline import Pipeline
@@ -48,7 +48,9 @@ def wait_for_inputs(settings: Settings, pipeline: Pipeline) -> list[DaySensor]:
         groups["catalogues"] = catalogues
 
     def missing(group: list[Source], day: date) -> str:
-        survey = Finder(settings).survey([each for each in pipeline.needs(settings, day) if each in group], day)
+        if not pipeline.due_days(finder := Finder(settings), [day]):
+            raise AirflowSkipException(f"The archive has no {pipeline.title} for {day}, and needs none")
+        survey = finder.survey([each for each in pipeline.needs(settings, day) if each in group], day)
         if survey.is_hopeless:
             raise AirflowFailException(f"{day} can never run. {survey.reasons}")
         return survey.reasons

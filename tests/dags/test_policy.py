@@ -3,12 +3,18 @@
 import json
 import subprocess
 import sys
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
+from zoneinfo import ZoneInfo
 
 import pytest
+from airflow.sdk import Param
+from airflow.sdk.api.datamodels._generated import DagRunType
+from airflow.sdk.exceptions import AirflowFailException, ParamValidationError
 
 from cmspop.days import today
+from cmspop_airflow.daily import run_day
 from tests.support.airflow import local_airflow
 
 DAG_FILES = sorted((Path(__file__).parents[2] / "dags").glob("*.py"))
@@ -28,6 +34,7 @@ for file in sys.argv[1:]:
 dags = {
     dag.dag_id: {
         "runbook": dag.doc_md,
+        "day": dag.params.get_param("day").dump() if "day" in dag.params else None,
         "catchup": dag.catchup,
         "first": str(stored(dag).next_dagrun_info(last_automated_run_info=None).logical_date),
         "alerts": all(task.on_failure_callback and task.retries for task in dag.tasks),
@@ -64,6 +71,26 @@ def test_each_dag_has_a_runbook_retries_alerts_and_limits(described):
         assert dag["alerts"], name
         assert set(dag["sensors"]) <= {"reschedule"}, name
         assert set(dag["spark_limits"]) <= {2}, name
+
+
+def test_the_form_takes_only_a_real_day_and_warns_of_time_zones(described):
+    for name, dag in described[0].items():
+        if name != "cms_repair":
+            form = Param(None, schema=dag["day"]["schema"])
+            assert form.resolve("2017-02-12") == "2017-02-12"
+            for typed in ("02/12/2017", "2017-02-30"):
+                with pytest.raises(ParamValidationError):
+                    form.resolve(typed)
+            assert "time zone" in dag["day"]["description"]
+            assert "Mind the time zone" in dag["runbook"]
+
+
+def test_a_backfill_with_a_day_filled_in_is_refused():
+    context = {"params": {"day": "2017-02-01"}, "dag_run": SimpleNamespace(run_type=DagRunType.BACKFILL)}
+    with pytest.raises(AirflowFailException, match="Every run of this backfill would count 2017-02-01"):
+        run_day(context)
+    late_in_chicago = datetime(2017, 2, 9, 19, tzinfo=ZoneInfo("America/Chicago"))
+    assert run_day(context | {"params": {}, "logical_date": late_in_chicago}) == date(2017, 2, 10)
 
 
 def test_unpausing_catches_up_only_from_a_first_day_that_was_set(described, tmp_path):

@@ -94,3 +94,17 @@ def test_the_job_tables_are_published_also_for_a_day_before_the_first(tmp_path):
     assert set(run.states.values()) == {"success"}, run.log
     [row] = read_csv(tmp_path / "cms/dbs_condor/era/2017/02/01")
     assert (row["era"], row["sum_evts"]) == ("Run2016C", "3")
+
+
+def test_a_day_that_can_never_run_fails_at_once(tmp_path):
+    small_archive(tmp_path)
+    patient = {"wait_hours": 96, "poke_seconds": 900, "retries": 2}
+    run = run_dag(tmp_path, {"root": tmp_path, "airflow": patient}, "cms_phedex", DAY - timedelta(9))
+    assert run.states["wait_for_catalogues"] == "failed"
+    assert "2017-01-23 can never run. PhEDEx" in run.log
+
+
+def test_the_traces_dag_idles_where_the_archive_has_none(tmp_path):
+    small_archive(tmp_path)
+    run = run_dag(tmp_path, {"root": tmp_path}, "cms_traces", DAY)
+    assert (run.succeeded, set(run.states.values())) == (True, {"skipped"})

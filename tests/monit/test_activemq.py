@@ -51,6 +51,18 @@ def test_the_right_documents_arrive(tmp_path, login):
     assert documents[0]["metadata"]["producer"] == frames[0].headers["producer"] == "cms-test"
 
 
+def test_two_senders_of_one_day_send_each_row_once(broker, tmp_path):
+    day, queue = write_day(tmp_path / "01", rows=8000), "/queue/cms.twice"
+    command = [BIN / "cmspop", *monit(day, broker.credentials(queue))]
+    senders = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
+    printed = [sender.communicate()[0] for sender in senders]
+    assert sorted(("already sent" in text, "confirmed all" in text) for text in printed) == [(0, 1), (1, 0)]
+    cmspop(*monit(write_day(tmp_path / "02", rows=1, nacc=99), broker.credentials(queue)))  # Marks the queue's end.
+    with subscribed(broker.port, queue) as frames:
+        wait_until(lambda: frames and json.loads(frames[-1].body)["nacc"] == 99, "the end of the queue")
+    assert [json.loads(frame.body)["primds"] for frame in frames[:-1]] == [f"P{n}" for n in range(8000)]
+
+
 def test_refusals_name_their_cause_and_leave_the_day_unsent(broker, tmp_path):
     day, ca = write_day(tmp_path / "01"), broker.base / "ca.pem"
     cases = [

@@ -4,6 +4,13 @@ import json
 
 import pytest
 
+from cmspop.daily.deliveries import Delivery, record_delivery
+from cmspop.daily.published import PublishedDay
+from cmspop.daily.status import day_statuses
+from cmspop.popularity.pipeline import POPULARITY
+from cmspop.settings import Settings
+from cmspop.settings.credentials import read_destination
+from tests.support.archives import DAY, output, settings_file
 from tests.support.commands import invoke
 from tests.support.days import write_day
 
@@ -79,6 +86,50 @@ def test_cmssparks_day_counts_as_sent_and_so_ours_in_its_place_has_changed(tmp_p
     send(code=3)
     send("--resend")
     assert [document["revision"] for document in received(tmp_path)] == [2, 2, 2]
+
+
+def test_a_runs_resend_works_once(tmp_path):
+    def step(run_id, code=0):
+        invoke("step", "monit", "--config", config, "--date", DAY, "--run-id", run_id, "--resend", code=code)
+
+    config = settings_file(tmp_path, root=tmp_path, credentials=f"file://{tmp_path}/monit.jsonl")
+    write_day(output(tmp_path), rows=1)
+    for run_id in ("first", "first", "second", "first", "second"):
+        step(run_id)
+    write_day(output(tmp_path), rows=1, nacc=6)
+    step("second", code=3)
+    assert [document["revision"] for document in received(tmp_path)] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("hosts", "topic", "state"),
+    [
+        ("b:1,a:1", "/topic/t", "done"),
+        ("B:2", "/topic/t", "done"),
+        ("c:1", "/topic/t", "unsent"),
+        ("a:1", "/topic/u", "unsent"),
+    ],
+)
+def test_a_destination_is_its_topic_and_any_of_its_hosts(tmp_path, hosts, topic, state):
+    def credentials(host_and_ports, topic):
+        login = {"username": "u", "password": "p", "producer": "p", "topic": topic, "host_and_ports": host_and_ports}
+        (file := tmp_path / "amq.json").write_text(json.dumps(login))
+        return str(file)
+
+    write_day(output(tmp_path))
+    settings = Settings(root=str(tmp_path), streams=("aaa",), credentials=credentials("a:1,b:1", "/topic/t"))
+    day = PublishedDay.of(settings, POPULARITY, DAY)
+    record_delivery(day, read_destination(settings.credentials).address, Delivery(day.summary().digest, 1, 3, 3))
+    credentials(hosts, topic)
+    assert day_statuses(settings, POPULARITY, [DAY])[0].state == state
+
+
+def test_a_blank_line_is_no_row_and_a_short_one_is_named(tmp_path, send):
+    part = write_day(tmp_path / "01", summary=False) / "part-00000.csv"
+    part.write_text(part.read_text() + "\n")
+    assert "all 3 documents" in send("--resend")
+    part.write_text(part.read_text() + "T2_US,/A/B/C\n")
+    assert "line 6: it has 2 fields" in send("--resend", code=65)
 
 
 def test_half_a_line_in_the_file_costs_no_document(tmp_path, send):

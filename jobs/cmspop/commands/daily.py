@@ -13,6 +13,7 @@ from cmspop.daily.pipeline import Pipeline
 from cmspop.daily.published import PublishedDay
 from cmspop.daily.running import run_days
 from cmspop.daily.summary import Summary
+from cmspop.days import describe_days
 from cmspop.errors import CmspopError, DataError, NotReadyError, describe_error
 from cmspop.history.pipelines import PIPELINES
 from cmspop.popularity.pipeline import POPULARITY
@@ -77,8 +78,10 @@ def _run(settings: Settings, pipeline: Pipeline, fout: str | None, days: list[da
     """Run the days that can run, and then fail if any could not."""
     for day in days:
         pipeline.needs(settings, day)  # A mistyped stream is said once, and not for each day.
-    failures = {}
-    for day, outcome in run_days(settings, chosen := pipeline.writing_to(fout), days, force):
+    due, failures = pipeline.due_days(Finder(settings), days), {}
+    if idle := set(days).difference(due):
+        click.echo(f"{describe_days(list(idle))}: nothing to do, as the archive has no {pipeline.title} then")
+    for day, outcome in run_days(settings, chosen := pipeline.writing_to(fout), due, force):
         if isinstance(outcome, CmspopError):
             failures[day] = outcome
             continue

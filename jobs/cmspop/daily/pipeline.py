@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import TYPE_CHECKING
 
-from cmspop.archive.finder import Source
-from cmspop.archive.folders import Inputs
+from cmspop.archive.finder import Finder, Source
+from cmspop.archive.folders import Inputs, day_folders_in
 from cmspop.archive.streams import Stream
 from cmspop.daily.accounting import Counts
 from cmspop.settings import Settings
@@ -65,6 +65,7 @@ class Pipeline:
     configured_path: Callable[[Settings], str | None] = lambda settings: None
     choose_sources: Callable[[Settings, date], Sequence[Source]] | None = None  # Where a day needs only some.
     is_sent: bool = False  # To MONIT.
+    is_optional: bool = False  # An archive may lack its stream, or have it only from some day on.
 
     @property
     def dag_id(self) -> str:
@@ -79,6 +80,18 @@ class Pipeline:
 
     def needed_streams(self, settings: Settings, day: date) -> list[Stream]:
         return [source for source in self.needs(settings, day) if isinstance(source, Stream)]
+
+    def first_day(self, finder: Finder) -> date | None:
+        """Of its streams in the archive, or of its output, which outlasts them."""
+        days = [day for day, _ in day_folders_in(self.table_folder(finder.settings), finder.list_once)]
+        return min([*days, *(day for stream in self.streams for day in stream.days(finder))], default=None)
+
+    def due_days(self, finder: Finder, days: Sequence[date]) -> list[date]:
+        """Those that it has to run for. An optional pipeline idles before its first day and after it is retired."""
+        if not self.is_optional:
+            return list(days)
+        first, last = self.first_day(finder), finder.settings.retired.get(self.name, date.max)
+        return [day for day in days if first and first <= day <= last]
 
     def writing_to(self, output: str | None) -> "Pipeline":
         return replace(self, configured_path=lambda settings: output) if output else self

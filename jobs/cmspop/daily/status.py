@@ -43,15 +43,15 @@ class DayStatus(msgspec.Struct, kw_only=True):
 
 
 def day_statuses(settings: Settings, pipeline: Pipeline, days: Sequence[date], sending: bool = True) -> list[DayStatus]:
-    """Without `sending`, MONIT is left out of account and its credentials are not read."""
-    judge = _Judge(settings, pipeline, days, sending and pipeline.is_sent)
-    return [judge.status_of(day) for day in days]
+    """Of those days that are due. Without `sending`, MONIT is left out of account and its credentials are not read."""
+    judge = _Judge(finder := Finder(settings), pipeline, days, sending and pipeline.is_sent)
+    return [judge.status_of(day) for day in pipeline.due_days(finder, days)]
 
 
 class _Judge:
-    def __init__(self, settings: Settings, pipeline: Pipeline, days: Sequence[date], sending: bool) -> None:
-        self._settings, self._pipeline, self._sending = settings, pipeline, sending
-        self._finder = Finder(settings)
+    def __init__(self, finder: Finder, pipeline: Pipeline, days: Sequence[date], sending: bool) -> None:
+        settings = finder.settings
+        self._finder, self._settings, self._pipeline, self._sending = finder, settings, pipeline, sending
         pipeline.needs(settings, min(days))  # A mistake in the settings is an error, and not the fault of each day.
         span = days_between(min(days) - RECENT_DAYS * ONE_DAY, max(days))
         self._published = {day: PublishedDay.of(settings, pipeline, day) for day in span}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import date
 
+from cmspop.archive.finder import Finder
 from cmspop.daily.published import PublishedDay
 from cmspop.daily.running import run_or_raise
 from cmspop.history.pipelines import PIPELINES
@@ -15,6 +16,6 @@ from cmspop.spark.session import spark_session
 def count_history(settings: Settings, days: Sequence[date]) -> None:
     with spark_session(settings, "demo"):
         for pipeline in PIPELINES:
-            run_or_raise(settings, pipeline, days)
+            run_or_raise(settings, pipeline, pipeline.due_days(Finder(settings), days))
             for day in days if pipeline.is_sent else ():
                 send_day(PublishedDay.of(settings, pipeline, day), read_destination(settings.credentials))

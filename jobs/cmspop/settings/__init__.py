@@ -53,6 +53,7 @@ class Settings(Section, frozen=True):
     output_dir: Location | None = None
     phedex_output_dir: Location | None = None
     condor_output_dir: Location | None = None
+    traces_output_dir: Location | None = None
     reports_dir: Location | None = None
     phedex_local_dir: Location | None = None
     credentials: Location | None = None

@@ -4,7 +4,7 @@ from datetime import date
 
 from cmspop.errors import CmspopError
 from cmspop.settings import Settings
-from cmspop.sources import aaa, cmssw, eos, jobmonitoring
+from cmspop.sources import aaa, cmssw, eos, jobmonitoring, traces
 from cmspop.sources.access_stream import AccessStream
 
 _DEFINED = [aaa.STREAM, cmssw.STREAM, jobmonitoring.STREAM, eos.STREAM]
@@ -14,7 +14,7 @@ ACCESS_STREAMS = {stream.name: stream for stream in sorted(_DEFINED, key=lambda 
 def chosen_streams(settings: Settings) -> list[AccessStream]:
     """The streams that the settings name, retired or not."""
     chosen = ACCESS_STREAMS if settings.streams is None else settings.streams
-    for name in (*chosen, *settings.retired):
+    for name in (*chosen, *settings.retired.keys() - {traces.STREAM.name}):
         if name not in ACCESS_STREAMS:
             raise CmspopError(f"{name!r} is not a stream: choose from {', '.join(ACCESS_STREAMS)}")
     return [stream for name, stream in ACCESS_STREAMS.items() if name in chosen]

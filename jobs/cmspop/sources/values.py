@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from cmspop.sources.names import DECORATION
+
 UNKNOWN = "UNKNOWN"
 # Only these are ever named, because the next part of a path may be a person's login.
 AREAS = (
@@ -42,6 +44,10 @@ def catalogue_name(path: pl.Expr) -> pl.Expr:
     """The logical file name in a path, URL or test alias. A name outside `/store/` stays unmatched."""
     tidy = path.str.replace(r"(?s)\?.*", "").str.replace_all("//+", "/")
     return tidy.str.replace(r"/store/test/xrootd/[^/]+/store/", "/store/").str.replace(r"^.*?/store/", "/store/")
+
+
+def dataset(name: pl.Expr) -> pl.Expr:
+    return text(label(name).str.replace_all(DECORATION, ""))
 
 
 def area(name: pl.Expr) -> pl.Expr:

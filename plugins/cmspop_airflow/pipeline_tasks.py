@@ -1,4 +1,4 @@
-"""The small tasks that follow a published day."""
+"""The tasks of a daily pipeline's DAG."""
 
 from typing import Any
 
@@ -11,10 +11,18 @@ from cmspop.popularity.workspace import Workspace
 from cmspop.settings import Settings
 from cmspop_airflow.daily import run_day
 from cmspop_airflow.retries import without_futile_retries
+from cmspop_airflow.sensors import wait_for_inputs
+from cmspop_airflow.spark_task import SparkTask
 
 
-def deposit_tasks(settings: Settings, pipeline: Pipeline) -> list[Any]:
-    """One task where the settings name a destination for the exports, else none."""
+def pipeline_tasks(settings: Settings, pipeline: Pipeline, task_id: str) -> None:
+    """The whole DAG of a pipeline whose job is one Spark task, named `task_id`."""
+    job = SparkTask(task_id=task_id, settings=settings, step=pipeline.name, publishes=pipeline)
+    wait_for_inputs(settings, pipeline) >> job >> follow_up_tasks(settings, pipeline)
+
+
+def follow_up_tasks(settings: Settings, pipeline: Pipeline) -> list[Any]:
+    """What follows a published day: its deposit, where the settings name a destination."""
 
     @task
     def deposit_export() -> None:
