@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+DRIVER_PYTHON ?= $(BIN)/python
 
-.PHONY: install demo test test-services lint bench constraints
+.PHONY: install demo executor-archive test test-services lint bench constraints
 
 install: $(INSTALLED)
 
@@ -15,10 +16,14 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: install
 	$(BIN)/cmspop demo
 
+# What YARN's executors run. For drivers in another environment: make executor-archive DRIVER_PYTHON=/its/bin/python
+executor-archive: install
+	PATH="$(CURDIR)/$(BIN):$$PATH" deploy/build_executor_archive.sh $(DRIVER_PYTHON) build/cmspop-executors.tar.gz
+
 test: install
 	$(BIN)/pytest -m 'not services'
 
-test-services: install
+test-services: executor-archive
 	for script in tests/servers/install_*.sh; do bash $$script || exit; done
 	$(BIN)/pytest -m services
 

@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Packs Python, Java, Spark and cmspop's libraries for YARN's executors, in the versions that the driver has.
+# cmspop itself is not in the archive: each driver sends its own code.
+# Usage: build_executor_archive.sh DRIVER_PYTHON ARCHIVE
+set -euo pipefail
+driver=$1 archive=$2 project=$(dirname "$0")/..
+java=17.0.18
+driver_only=(apache-airflow apache-airflow-providers-apache-spark duckdb matplotlib pyspark pyspark-client)
+# These serve Spark's SQL shell, streaming, machine learning and Kubernetes, and are half of its size.
+unused_jars='/(breeze|cats|datanucleus|derby|hive|kubernetes|rocksdb|scala-compiler|spire|spark-(connect|hive|kubernetes|mllib))[^/]*$'
+
+work=$(mktemp -d)
+trap 'rm -rf "$work" "$archive.part"' EXIT
+mkdir -p "$(dirname "$archive")"
+
+python=$("$driver" -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+jars=$("$driver" -c 'from cmspop.spark.installation import spark_home; print(spark_home() / "jars")')
+uv pip list --quiet --python "$driver" --format freeze >"$work/constraints"
+printf '%s\n' "${driver_only[@]}" >"$work/driver-only"
+uv pip compile --quiet --python "$driver" --no-header --no-annotate --constraint "$work/constraints" \
+    --excludes "$work/driver-only" "$project/pyproject.toml" >"$work/libraries"
+{
+    echo "python==$python"
+    echo "openjdk==$java"
+    grep '^pyspark==' "$work/constraints"
+    cat "$work/libraries"
+} >"$work/versions.txt"
+
+fingerprint=$(cat "$0" "$work/versions.txt" | sha256sum)
+[ -e "$archive" ] && [ "$fingerprint" = "$(cat "$archive.inputs" 2>/dev/null)" ] && exit
+if ! command -v micromamba >/dev/null; then
+    echo "Python and Java are fetched with micromamba, which is not on PATH. Install it and run this again." >&2
+    exit 1
+fi
+
+content=$work/content
+conda=(--quiet --yes --override-channels --channel conda-forge --prefix "$content")
+micromamba create "${conda[@]}" "python=$python" libstdcxx
+micromamba install "${conda[@]}" --no-deps "openjdk=$java" # The rest of its dependencies are for windows and fonts.
+uv pip install --quiet --python "$content/bin/python" --compile-bytecode --no-deps --requirement "$work/libraries"
+# Spark unpacks this archive in each container, and looks for its jars at the top.
+find "$jars" -maxdepth 1 -name '*.jar' | grep -Ev "$unused_jars" | xargs -d '\n' cp --target-directory "$content"
+
+# versions.txt comes first, so that a driver can compare it without fetching the rest.
+tar --create --owner 0 --group 0 --anchored --exclude=./{conda-meta,include,man,share,lib/jvm/jmods,lib/jvm/lib/src.zip} \
+    --directory "$work" versions.txt --directory "$content" . | gzip -1 >"$archive.part"
+mv "$archive.part" "$archive"
+echo "$fingerprint" >"$archive.inputs"
+echo "Built $archive"
