@@ -8,6 +8,7 @@ java=17.0.18
 driver_only=(apache-airflow apache-airflow-providers-apache-spark duckdb matplotlib pyspark pyspark-client)
 # These serve Spark's SQL shell, streaming, machine learning and Kubernetes, and are half of its size.
 unused_jars='/(breeze|cats|datanucleus|derby|hive|kubernetes|rocksdb|scala-compiler|spire|spark-(connect|hive|kubernetes|mllib))[^/]*$'
+unused_files=(conda-meta include man share lib/jvm/{jmods,lib/{ct.sym,fonts,src.zip,server/classes_nocoops.jsa}})
 
 work=$(mktemp -d)
 trap 'rm -rf "$work" "$archive.part"' EXIT
@@ -42,7 +43,7 @@ uv pip install --quiet --python "$content/bin/python" --compile-bytecode --no-de
 find "$jars" -maxdepth 1 -name '*.jar' | grep -Ev "$unused_jars" | xargs -d '\n' cp --target-directory "$content"
 
 # versions.txt comes first, so that a driver can compare it without fetching the rest.
-tar --create --owner 0 --group 0 --anchored --exclude=./{conda-meta,include,man,share,lib/jvm/jmods,lib/jvm/lib/src.zip} \
+tar --create --owner 0 --group 0 --anchored "${unused_files[@]/#/--exclude=./}" \
     --directory "$work" versions.txt --directory "$content" . | gzip -1 >"$archive.part"
 mv "$archive.part" "$archive"
 echo "$fingerprint" >"$archive.inputs"

@@ -60,6 +60,7 @@ class Settings(Section, frozen=True):
     cold_coverage: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.95
 
     master: str | None = None
+    executor_archive: Location | None = None
     keytab: Location | None = None
     principal: str | None = None
     spark_conf: dict[str, str | int | float | bool] = {}

@@ -4,16 +4,21 @@ import os
 import re
 import shlex
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from cmspop.errors import CmspopError
 from cmspop.settings import Settings
-from cmspop.spark.installation import spark_defaults, spark_home
+from cmspop.spark.executor_archive import archive_properties
+from cmspop.spark.installation import find_java, refuse_another_pyspark, spark_conf_dir, spark_defaults, spark_home
+from cmspop.storage import is_local
 
 _EVERYWHERE = {
     "spark.ui.showConsoleProgress": "false",
     "spark.cleaner.periodicGC.interval": "1min",  # A long range must free each day's shuffle files as it goes.
-    "spark.pyspark.driver.python": sys.executable,
     # Spark gives each task one core.
     "spark.executorEnv.POLARS_MAX_THREADS": "1",
     "spark.executorEnv.OMP_NUM_THREADS": "1",
@@ -38,39 +43,98 @@ _EMBEDDED = {
 }
 # Its JVM only copies bytes, so the optimising compiler would cost more time than it saves.
 _EMBEDDED_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+_WORKER_GIGABYTES = 2  # For each core of an executor. YARN counts Python's memory as the JVM's overhead.
+_PORTS_TO_TRY = 32  # A driver whose fixed port is taken by another driver tries the next ones.
+
+# Through these, a site's configuration would bring the code of its own Spark and Hadoop into ours.
+_SITE_CODE_PROPERTIES = re.compile(
+    r"spark\.(yarn\.(archive|jars|dist\.jars)|jars(\.packages)?|plugins|extraListeners|executorEnv\.PYTHON(PATH|HOME)"
+    r"|(driver|executor|yarn\.am)\.extra(Class|Library)Path)"
+)
+_SITE_CODE_VARIABLES = ("SPARK_DIST_CLASSPATH", "PYSPARK_ARCHIVES_PATH")
 
 
 @dataclass(frozen=True)
 class Launch:
+    spark_submit: Path
     properties: dict[str, str]
-    environment: dict[str, str]
+    environment: dict[str, str]  # The whole of it.
 
 
 def is_embedded(master: str) -> bool:
     return bool(re.fullmatch(r"local(\[.*\])?", master))
 
 
-def plan_launch(settings: Settings, master: str, verbose: bool) -> Launch:
-    """Our choices give way to `spark-defaults.conf`, and that to the setting `spark_conf`."""
-    embedded = is_embedded(master)
-    defaults = spark_defaults()
-    ours = _EVERYWHERE | (_EMBEDDED if embedded else {})
-    properties = {key: value for key, value in ours.items() if key not in defaults} | settings.spark_properties
-    if settings.keytab and settings.principal and not embedded:
-        properties |= {"spark.kerberos.keytab": settings.keytab, "spark.kerberos.principal": settings.principal}
-    effective = defaults | properties
+def command_master(settings: Settings) -> str:
+    """Where a command's Spark runs. A DAG's is named by its connection."""
+    site_master = None if is_local(settings.root) else spark_defaults().get("spark.master")
+    return settings.master or settings.spark_properties.get("spark.master") or site_master or "local[*]"
 
-    # Unlike `spark.driver.extraJavaOptions`, SPARK_SUBMIT_OPTS adds to what the site has set.
-    site_options = os.environ.get("SPARK_SUBMIT_OPTS", "")
-    chooses_collector = re.search(r"Use\w+GC", site_options + effective.get("spark.driver.extraJavaOptions", ""))
-    java_options = list(_EMBEDDED_JVM) if embedded and not chooses_collector else []
-    if not verbose:
-        java_options.append(f"-Dlog4j2.configurationFile={Path(__file__).with_name('quiet.properties').as_uri()}")
 
-    environment = {
-        "SPARK_HOME": str(spark_home()),
-        "SPARK_SUBMIT_OPTS": f"{shlex.join(java_options)} {site_options}",
-        "PYSPARK_PYTHON": effective.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON", sys.executable),
-        "PYTHONSAFEPATH": "1",  # The application file lies in the package, whose modules must not shadow others.
+@contextmanager
+def plan_launch(settings: Settings, master: str, verbose: bool) -> Iterator[Launch]:
+    """The launch can be used until the block ends."""
+    refuse_another_pyspark()
+    defaults = {key: value for key, value in spark_defaults().items() if not _SITE_CODE_PROPERTIES.fullmatch(key)}
+    properties = _properties(settings, master, defaults)
+    with _configuration_folder(defaults) as configuration:
+        environment = {name: value for name, value in os.environ.items() if name not in _SITE_CODE_VARIABLES} | {
+            "JAVA_HOME": str(find_java().home),
+            "SPARK_HOME": str(spark_home()),
+            "SPARK_CONF_DIR": str(configuration),
+            "SPARK_SUBMIT_OPTS": _java_options(master, defaults | properties, verbose),
+            "PYTHONSAFEPATH": "1",  # The application file lies in the package, whose modules must not shadow others.
+            **({"SPARK_LOCAL_IP": "127.0.0.1"} if is_embedded(master) else {}),
+        }
+        yield Launch(spark_home() / "bin/spark-submit", properties, environment)
+
+
+def _properties(settings: Settings, master: str, defaults: dict[str, str]) -> dict[str, str]:
+    """Weakest first: our preferences, the site's `defaults`, what our jobs cannot do without, and `spark_conf`."""
+    preferred = _EVERYWHERE | (_EMBEDDED if is_embedded(master) else {})
+    needed = {
+        "spark.pyspark.driver.python": sys.executable,
+        "spark.pyspark.python": sys.executable,
+        "spark.port.maxRetries": str(max(_PORTS_TO_TRY, int(defaults.get("spark.port.maxRetries", 0)))),
     }
-    return Launch(properties, environment | ({"SPARK_LOCAL_IP": "127.0.0.1"} if embedded else {}))
+    if not is_embedded(master):
+        needed |= _cluster_properties(settings, master, defaults | settings.spark_properties)
+    return {key: value for key, value in preferred.items() if key not in defaults} | needed | settings.spark_properties
+
+
+def _cluster_properties(settings: Settings, master: str, configured: dict[str, str]) -> dict[str, str]:
+    cores = configured.get("spark.executor.cores", "1")
+    if not cores.isdecimal():
+        raise CmspopError(f"`spark.executor.cores` must be a whole number, and is {cores!r}")
+    properties = {"spark.executor.memoryOverhead": f"{_WORKER_GIGABYTES * int(cores)}g"}
+    if python := configured.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON"):
+        properties["spark.pyspark.python"] = python
+    if settings.keytab and settings.principal:
+        properties |= {"spark.kerberos.keytab": settings.keytab, "spark.kerberos.principal": settings.principal}
+    if master == "yarn":
+        properties["spark.yarn.populateHadoopClasspath"] = "false"
+        if settings.executor_archive:
+            properties |= archive_properties(settings, settings.executor_archive)
+    return properties
+
+
+@contextmanager
+def _configuration_folder(defaults: dict[str, str]) -> Iterator[Path]:
+    """The site's, with these `defaults`, and without `spark-env.sh`, which would choose the site's Java and jars."""
+    with tempfile.TemporaryDirectory(prefix="cmspop-spark-") as name:
+        folder = Path(name)
+        (folder / "spark-defaults.conf").write_text("".join(f"{key}={value}\n" for key, value in defaults.items()))
+        for file in spark_conf_dir().glob("*"):
+            if file.name not in ("spark-defaults.conf", "spark-env.sh"):
+                (folder / file.name).symlink_to(file.absolute())
+        yield folder
+
+
+def _java_options(master: str, properties: dict[str, str], verbose: bool) -> str:
+    """Unlike `spark.driver.extraJavaOptions`, SPARK_SUBMIT_OPTS adds to what the site has set."""
+    site_options = os.environ.get("SPARK_SUBMIT_OPTS", "")
+    chooses_collector = re.search(r"Use\w+GC", site_options + properties.get("spark.driver.extraJavaOptions", ""))
+    options = list(_EMBEDDED_JVM) if is_embedded(master) and not chooses_collector else []
+    if not verbose:
+        options.append(f"-Dlog4j2.configurationFile={Path(__file__).with_name('quiet.properties').as_uri()}")
+    return f"{shlex.join(options)} {site_options}"
