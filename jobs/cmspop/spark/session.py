@@ -36,7 +36,8 @@ def spark_session(settings: Settings, name: str, days: Iterable[Inputs] = ()) ->
         if not _running:
             # Under spark-submit the JVM is already there, with the properties that the DAG task gave it.
             submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-            context = stack.enter_context(SparkContext()) if submitted else _start(settings, name, stack)
+            context = SparkContext() if submitted else _start(settings, name, stack)
+            stack.callback(_stop, context)
             if not is_embedded(context.master):
                 _send_own_code(context, stack)
             _running.append(context)
@@ -52,9 +53,16 @@ def _start(settings: Settings, name: str, stack: ExitStack) -> SparkContext:
         launch = stack.enter_context(plan_launch(settings, master, verbose))
         gateway = stack.enter_context(running_jvm(launch, master, f"cmspop {name}", verbose))
         stack.callback(_forget_jvm)
-        context = stack.enter_context(SparkContext(gateway=gateway))
+        context = SparkContext(gateway=gateway)
     context.pythonExec = launch.properties["spark.pyspark.python"]  # PySpark looks only in the environment.
     return context
+
+
+def _stop(context: SparkContext) -> None:
+    try:
+        context.stop()
+    except ConnectionError:
+        context.stop()  # The JVM is gone. A second call passes over it, and frees the rest.
 
 
 def _forget_jvm() -> None:
