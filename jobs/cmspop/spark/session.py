@@ -38,7 +38,7 @@ def spark_session(settings: Settings, name: str, days: Iterable[Inputs] = ()) ->
             submitted = "PYSPARK_GATEWAY_PORT" in os.environ
             context = SparkContext() if submitted else _start(settings, name, stack)
             stack.callback(_stop, context)
-            if not is_embedded(context.master):
+            if not is_embedded(str(context.master)):
                 _send_own_code(context, stack)
             _running.append(context)
             stack.callback(_running.clear)
