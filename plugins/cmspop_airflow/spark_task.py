@@ -1,7 +1,5 @@
 """The task that runs one step of a pipeline with spark-submit."""
 
-import os
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,6 +20,7 @@ from cmspop.daily.published import PublishedDay
 from cmspop.errors import CmspopError, NeedsResendError
 from cmspop.settings import Settings
 from cmspop.sources.streams import ACCESS_STREAMS, streams_on
+from cmspop.spark.launch import plan_launch
 from cmspop_airflow.daily import run_day
 from cmspop_airflow.retries import without_futile_retries
 
@@ -47,33 +46,32 @@ class SparkTask(SparkSubmitOperator):
         self._settings, self._step, self._publishes = settings, step, publishes
 
     def execute(self, context: Context) -> None:
-        from cmspop.spark.launch import plan_launch
-
         day = run_day(context)
         if (stream := ACCESS_STREAMS.get(self._step)) and stream not in streams_on(self._settings, day):
             raise AirflowSkipException(f"The settings say that {day} does not need {self._step}")
-        launch = plan_launch(self._settings, self._master(), verbose=False)
         flags = [f"--{name}" for name in ("force", "resend") if context["params"].get(name)]
         self.name = f"cmspop {self._step} {day}"
-        self.conf = launch.properties
-        # The provider looks for spark-submit on PATH, which a service's PATH seldom extends to its own environment.
-        self.env_vars = launch.environment | {
-            "PATH": os.pathsep.join([os.environ["PATH"], str(Path(sys.executable).parent)])
-        }
-        self._submit(context, ["step", self._step, f"--date={day}", f"--run-id={context['run_id']}", *flags])
+        self._submit(["step", self._step, f"--date={day}", f"--run-id={context['run_id']}", *flags])
         if self._publishes and (summary := PublishedDay.of(self._settings, self._publishes, day).summary()):
             folder = self._publishes.folder(self._settings, day)
             counts = msgspec.to_builtins(summary.streams)
             event = context["outlet_events"][asset(self._publishes)]
             event.extra = {"day": str(day), "folder": folder, "rows": summary.rows, "streams": counts}
 
-    def _submit(self, context: Context, arguments: list[str]) -> None:
+    def _submit(self, arguments: list[str]) -> None:
         """A failure is raised as the job's own message, in place of spark-submit's command line and exit code."""
-        with TemporaryDirectory(prefix="cmspop-") as scratch, without_futile_retries():
+        with (
+            plan_launch(self._settings, self._master(), verbose=False) as launch,
+            TemporaryDirectory(prefix="cmspop-") as scratch,
+            without_futile_retries(),
+        ):
             failure_file = Path(scratch, "failure.json")
             self.application_args = [*arguments, f"--failure-file={failure_file}"]
+            self.conf, self._spark_binary = launch.properties, str(launch.spark_submit)
+            self._hook = self._get_hook()
             try:
-                super().execute(context)
+                # Not through `env_vars`, which the provider also gives to YARN's containers.
+                self._hook.submit(self.application, env=launch.environment)
             except AirflowException:
                 if not failure_file.exists():
                     raise
