@@ -2,7 +2,19 @@
 
 import click
 
-from cmspop.commands import daily, demo, monit, operations, outputs, phedex_yearly, reports, step, task_type, tasks
+from cmspop.commands import (
+    check,
+    daily,
+    demo,
+    monit,
+    operations,
+    outputs,
+    phedex_yearly,
+    reports,
+    step,
+    task_type,
+    tasks,
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -11,6 +23,6 @@ def main() -> None:
     """Which CMS datasets are read, where, and by how many people."""
 
 
-for module in (demo, daily, monit, operations, step, outputs, phedex_yearly, reports, task_type, tasks):
+for module in (demo, check, daily, monit, operations, step, outputs, phedex_yearly, reports, task_type, tasks):
     for command in module.COMMANDS:
         main.add_command(command)
