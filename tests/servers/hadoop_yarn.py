@@ -79,7 +79,9 @@ def yarn(hdfs):
     with tempfile.TemporaryDirectory(prefix="cmspop-yarn-") as name:
         folder, web_port = Path(name), lasting_port()
         url = f"http://127.0.0.1:{web_port}"
-        write_configuration(hdfs.conf_dir / "yarn-site.xml", _properties(folder, hdfs.realm.keytab(PRINCIPAL), web_port))
+        write_configuration(
+            hdfs.conf_dir / "yarn-site.xml", _properties(folder, hdfs.realm.keytab(PRINCIPAL), web_port)
+        )
         write_configuration(hdfs.conf_dir / "capacity-scheduler.xml", _SCHEDULER)
         environment = hdfs.environment | hdfs.realm.environment | _unusable_programs(folder / "node")
 
