@@ -15,7 +15,7 @@ trap 'rm -rf "$work" "$archive.part"' EXIT
 mkdir -p "$(dirname "$archive")"
 
 python=$("$driver" -c 'import sys; print("%d.%d" % sys.version_info[:2])')
-jars=$("$driver" -c 'from cmspop.spark.installation import spark_home; print(spark_home() / "jars")')
+jars=$("$driver" -c 'from cmspop.storage.installation import spark_home; print(spark_home() / "jars")')
 uv pip list --quiet --python "$driver" --format freeze >"$work/constraints"
 printf '%s\n' "${driver_only[@]}" >"$work/driver-only"
 uv pip compile --quiet --python "$driver" --no-header --no-annotate --constraint "$work/constraints" \

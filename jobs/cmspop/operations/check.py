@@ -26,8 +26,8 @@ from cmspop.operations.airflow_api import AirflowApi
 from cmspop.operations.check_executor import try_executor
 from cmspop.settings import Settings
 from cmspop.settings.credentials import FileDestination, read_destination
-from cmspop.spark.installation import find_java, refuse_another_pyspark, spark_home, spark_version
 from cmspop.storage import Storage, is_local
+from cmspop.storage.installation import find_java, refuse_another_pyspark, spark_home, spark_version
 
 log = logging.getLogger(__name__)
 Folders = Mapping[str, Callable[[Settings], str | None]]

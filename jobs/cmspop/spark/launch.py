@@ -13,8 +13,8 @@ from pathlib import Path
 from cmspop.errors import CmspopError
 from cmspop.settings import Settings
 from cmspop.spark.executor_archive import archive_properties
-from cmspop.spark.installation import find_java, refuse_another_pyspark, spark_conf_dir, spark_defaults, spark_home
 from cmspop.storage import is_local
+from cmspop.storage.installation import find_java, refuse_another_pyspark, spark_conf_dir, spark_defaults, spark_home
 
 _EVERYWHERE = {
     "spark.ui.showConsoleProgress": "false",

@@ -49,11 +49,14 @@ class Storage:
         with self.open_file(path) as file:
             return file.read()
 
-    def write_bytes(self, path: str, content: bytes) -> None:
-        """Create or replace a file, with its folders. Readers see the old content or the new, never a part."""
+    def write_bytes(self, path: str, content: bytes, private: bool = False) -> None:
+        """Create or replace a file, with its folders. Readers see the old content or the new, never a part.
+
+        A `private` file can be read by its owner alone, from its first byte.
+        """
         draft = f"{path.rpartition('/')[0] or '.'}/.{uuid.uuid4().hex}.tmp"
         try:
-            self._files(path).write(draft, content)
+            self._files(path).write(draft, content, private)
             self._files(path).rename(draft, path, overwrite=True)
         except OSError as error:
             self.remove(draft)

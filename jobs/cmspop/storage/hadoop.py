@@ -15,8 +15,8 @@ from typing import Any, BinaryIO
 import jpype
 import jpype.config
 
-from cmspop.spark.installation import spark_conf_dir, spark_defaults, spark_home
 from cmspop.storage.entry import Entry
+from cmspop.storage.installation import spark_conf_dir, spark_defaults, spark_home
 
 _JVM_OPTIONS = (
     "-Xrs",  # Signals belong to the Python process.
@@ -139,10 +139,11 @@ class HadoopFiles:
             size = int(system.getFileStatus(place).getLen())
             return io.BufferedReader(_Reader(path, system.open(place), size))
 
-    def write(self, path: str, content: bytes) -> None:
+    def write(self, path: str, content: bytes, private: bool) -> None:
         with _as_os_errors(path):
             system, place = self._locate(path)
-            with system.create(place) as stream:
+            permission = _hadoop("fs.permission.FsPermission")("600" if private else "666")
+            with system.createFile(place).permission(permission).recursive().build() as stream:
                 for start in range(0, len(content), _BUFFER_BYTES):  # The JVM's heap is small.
                     stream.write(piece := content[start : start + _BUFFER_BYTES], 0, len(piece))
 

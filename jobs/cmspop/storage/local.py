@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -32,9 +33,9 @@ class LocalFiles:
     def open(self, path: str) -> BinaryIO:
         return local_path(path).open("rb")
 
-    def write(self, path: str, content: bytes) -> None:
+    def write(self, path: str, content: bytes, private: bool) -> None:
         local_path(path).parent.mkdir(parents=True, exist_ok=True)
-        with local_path(path).open("wb") as file:
+        with open(local_path(path), "wb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
