@@ -10,8 +10,8 @@ import msgspec
 
 from cmspop.commands.common import DAY, DAYS, print_table, with_settings
 from cmspop.daily.pipeline import Pipeline
-from cmspop.daily.status import day_statuses
-from cmspop.days import ONE_DAY, days_between, days_ending, today
+from cmspop.daily.status import DayStatus, day_statuses
+from cmspop.days import ONE_DAY, days_between, days_ending, describe_days, today
 from cmspop.errors import CmspopError
 from cmspop.history.pipelines import PIPELINES
 from cmspop.settings import Settings
@@ -19,6 +19,7 @@ from cmspop.settings import Settings
 if TYPE_CHECKING:
     from cmspop.operations.plan import Action
 
+_NEEDS_A_PERSON = 3  # Not 1, which says that the days could not be looked at.
 _dag_option = click.option(
     "--dag",
     "dag_ids",
@@ -36,22 +37,49 @@ def _chosen(dag_ids: tuple[str, ...]) -> list[Pipeline]:
 @click.option("--date", "days", type=DAYS, help="[default: the 14 days to yesterday]")
 @_dag_option
 @click.option("--json", "as_json", is_flag=True, help="Print a list of objects, with each stream's counts.")
+@click.option("--prometheus", is_flag=True, help="Print metrics in Prometheus's text format.")
+@click.option("--check", is_flag=True, help=f"Exit with {_NEEDS_A_PERSON} if a day needs a person.")
 @with_settings
-def status(settings: Settings, days: list[date] | None, dag_ids: tuple[str, ...], as_json: bool) -> None:
+def status(
+    settings: Settings, days: list[date] | None, dag_ids: tuple[str, ...], as_json: bool, prometheus: bool, check: bool
+) -> None:
     """Show each day's state, and why."""
+    if as_json and prometheus:
+        raise click.UsageError("give --json or --prometheus, not both")
     days = days or days_ending(today() - ONE_DAY, 14)
-    found = [(pipeline, day) for pipeline in _chosen(dag_ids) for day in day_statuses(settings, pipeline, days)]
-    if as_json:
-        click.echo(msgspec.json.format(msgspec.json.encode([day for _, day in found])))
-        return
-    rows = [
-        row
-        for pipeline, day in found
-        for row in _rows(
-            settings, (pipeline.dag_id, day.day, day.state, day.rows), day.reason, *(flag.message for flag in day.flags)
-        )
-    ]
+    found = {pipeline: day_statuses(settings, pipeline, days) for pipeline in _chosen(dag_ids)}
+    if prometheus:
+        from cmspop.operations.health import metrics
+
+        click.echo(metrics(settings, found), nl=False)
+    elif as_json:
+        click.echo(msgspec.json.format(msgspec.json.encode([day for statuses in found.values() for day in statuses])))
+    else:
+        _print_statuses(settings, found)
+    if check:
+        _exit_if_a_person_is_needed(settings, found)
+
+
+def _print_statuses(settings: Settings, found: dict[Pipeline, list[DayStatus]]) -> None:
+    rows = []
+    for pipeline, statuses in found.items():
+        for day in statuses:
+            cells = (pipeline.dag_id, day.day, day.state, day.rows)
+            rows += _rows(settings, cells, day.reason, *(flag.message for flag in day.flags))
     print_table(["DAG", "day", "state", "rows", "why"], rows)
+
+
+def _exit_if_a_person_is_needed(settings: Settings, found: dict[Pipeline, list[DayStatus]]) -> None:
+    from cmspop.operations.health import needing_a_person
+
+    days_by_reason: dict[tuple[str, str], list[date]] = {}
+    for pipeline, statuses in found.items():
+        for status, reason in needing_a_person(settings, statuses):
+            days_by_reason.setdefault((pipeline.dag_id, reason), []).append(status.day)
+    for (dag_id, reason), days in days_by_reason.items():
+        click.echo(f"Needs a person: {dag_id} {describe_days(days)}: {reason}", err=True)
+    if days_by_reason:
+        raise SystemExit(_NEEDS_A_PERSON)
 
 
 @click.command("backfill")
