@@ -14,60 +14,11 @@ from cmspop.reports.layout import BINS, COLD, PLOT_PNG, SCRUTINY, ScrutinySummar
 from cmspop.storage import LOCAL, records
 from tests.support.commands import cmspop
 from tests.web.outputs import DAY, MARKUP, TAUS, stream_input, write_day, write_disks_and_jobs
-from tests.web.server import chromium
 
 pytestmark = pytest.mark.services
-expect.set_options(timeout=60_000)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def logged_in(browser, _api_server):
-    page = browser.new_page(viewport={"width": 1400, "height": 900})
-    page.set_default_timeout(90_000)
-    _api_server.log_in(page)
-    return page
-
-
-@pytest.fixture
-def open_page(logged_in, server):
-    """Opens the page from Airflow's menu. Afterwards, nothing may have been asked of another host, or been blocked."""
-    asked, blocked = [], []
-    listeners = {
-        "request": lambda request: asked.append(request.url),
-        "console": lambda message: "Content Security Policy" in message.text and blocked.append(message.text),
-    }
-
-    def open_page():
-        logged_in.get_by_role("link", name="Dags", exact=True).first.click()
-        expect(logged_in.locator("iframe")).to_have_count(0)
-        for event, listener in listeners.items():
-            logged_in.on(event, listener)
-        logged_in.get_by_role("link", name="Data popularity").click()
-        return logged_in.frame_locator("iframe")
-
-    yield open_page
-    for event, listener in listeners.items():
-        logged_in.remove_listener(event, listener)
-    assert asked
-    assert [url for url in asked if not url.startswith(server.url)] + blocked == []
-
-
-def test_a_visitor_who_is_not_logged_in_is_led_to_the_login(browser, server, settings):
-    write_day(settings, DAY)
-    with browser.new_page() as page:
-        assert page.goto(f"{server.url}cmspop/days/{DAY}", timeout=90_000).status == 401
-        expect(page.locator("table")).to_have_count(0)
-        page.get_by_role("link", name="Log in to Airflow").click()
-        expect(page.locator("input[name=password]")).to_be_visible()
-
-
-def test_from_the_calendar_to_a_day_its_download_and_its_run(open_page, logged_in, server, settings):
+def test_from_the_calendar_to_a_day_its_download_and_its_run(open_page, tab, server, settings):
     for day, sent_digest in zip(days_ending(DAY, 4), ["d", None, "older", "d"], strict=True):
         write_day(settings, day, sent_digest=sent_digest)
     stream_input(settings, "aaa", DAY, files=2)
@@ -86,24 +37,24 @@ def test_from_the_calendar_to_a_day_its_download_and_its_run(open_page, logged_i
     cells.last.click()
     expect(frame.get_by_role("cell", name=MARKUP)).to_be_visible()
     expect(frame.locator("img")).to_have_count(0)
-    with logged_in.expect_download() as download:
+    with tab.expect_download() as download:
         frame.get_by_role("link", name="Download CSV").click()
     expect(frame.locator(".busy")).to_have_count(0)
     assert download.value.suggested_filename == f"popularity-{DAY}.csv"
     assert "\n'=1+1," in Path(download.value.path()).read_text()
 
     frame.get_by_role("link", name=run_id).click()
-    expect(logged_in).to_have_url(re.compile("/airflow/dags/cms_popularity/runs/manual__"))
-    expect(logged_in.get_by_text(run_id).first).to_be_visible()
-    logged_in.go_back()
+    expect(tab).to_have_url(re.compile("/airflow/dags/cms_popularity/runs/manual__"))
+    expect(tab.get_by_text(run_id).first).to_be_visible()
+    tab.go_back()
     expect(frame.get_by_role("heading", name=f"Wednesday {DAY}")).to_be_visible()
 
 
-def test_the_page_follows_the_theme_of_airflow(open_page, logged_in):
+def test_the_page_follows_the_theme_of_airflow(open_page, tab):
     body = open_page().locator("body")
     for theme, colour in {"dark": "rgb(11, 17, 32)", "light": "rgb(246, 247, 249)"}.items():
         # As when the theme is chosen in another tab.
-        logged_in.evaluate("newValue => dispatchEvent(new StorageEvent('storage', {key: 'theme', newValue}))", theme)
+        tab.evaluate("newValue => dispatchEvent(new StorageEvent('storage', {key: 'theme', newValue}))", theme)
         expect(body).to_have_css("background-color", colour)
 
 

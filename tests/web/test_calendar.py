@@ -50,11 +50,24 @@ def test_a_retired_stream_is_not_waited_for(settings):
     assert "crab" not in column(settings)
 
 
+def test_traces_have_a_row_only_from_their_first_day(settings):
+    days = days_ending(DAY, 3)
+    assert "traces" not in stream_rows(settings, survey(settings, days))
+    write_csv(f"{settings.root}/project/monitoring/archive/cms_rucio/raw/tracer/{days[1]:%Y/%m/%d}", [["{}"]])
+    before, *due = stream_rows(settings, survey(settings, days))["traces"]
+    assert (before, [cell.status.day for cell in due]) == (None, days[1:])
+
+
+def test_a_partial_day_shows_which_stream_it_lacks(settings):
+    write_day(settings, DAY, reads=[read for read in DATASET_READS if read[0] != "crab"])
+    assert causes(column(settings), "partial") == ["crab"]
+
+
 def test_a_damaged_summary_is_named_and_hides_no_other_pipeline(settings):
     write_day(settings, DAY)
     (path := Path(POPULARITY.folder(settings, DAY), "_summary.json")).write_text("{")
     found = survey(settings, [DAY])
-    assert list(found.statuses) == ["popularity", "phedex", "dbs_condor"]
+    assert list(found.statuses) == ["popularity", "phedex", "dbs_condor", "traces"]
     [damaged] = found.statuses["popularity"]
     assert damaged.state == "failed"
     assert f"{path} is damaged" in damaged.reason

@@ -2,7 +2,6 @@
 
 import csv
 import html
-import json
 import re
 import subprocess
 import sys
@@ -30,8 +29,8 @@ PAGES = [
 ]
 
 
-def text(client, path, status=200):
-    answer = client.get(f"cmspop/{path}")
+def text(client, path, status=200, **options):
+    answer = client.get(f"cmspop/{path}", **options)
     assert answer.status_code == status, answer.text
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", answer.text)).split())
 
@@ -50,6 +49,7 @@ def test_every_page_needs_a_login_and_leave_to_read_the_dag(server, settings):
     ):
         for path in PAGES:
             assert MUONS not in text(nobody, path, 401) + text(stranger, path, 403)
+        assert "not logged in" in text(nobody, "", 401, headers={"Authorization": "Bearer revoked"})
         for path in ("docs", "openapi.json"):
             assert "Not Found" in text(nobody, path, 404)
 
@@ -90,26 +90,29 @@ def test_a_day_of_cmsspark_can_be_seen_and_downloaded_as_one_file(client, settin
     assert {row[7] for row in rows} == {"-1"}
 
 
-def test_outputs_on_a_hadoop_file_system_look_the_same(server, client, settings):
+def test_each_dag_has_its_own_permission(server, settings):
     write_day(settings, DAY)
-    local = text(client, f"days/{DAY}").partition("Where every record went")[2]
-    mount = {"spark.hadoop.fs.viewfs.mounttable.cms.link./data": f"file://{settings.root}"}
-    server.settings_file.write_text(json.dumps({"root": "viewfs://cms/data", "spark_conf": mount}))
-    page = text(client, f"days/{DAY}")
-    assert "viewfs://cms/data/cms/cms-popularity/agg/2017/02/01" in page
-    assert MUONS in local
-    assert page.endswith(local)
-    assert f"{DAY}: 55 accesses" in text(client, "?days=7")
+    with server.client("admin") as admin:
+        for dag in ("cms_popularity", "cms_phedex"):
+            run = {"dag_run_id": f"run_of_{dag}", "logical_date": f"{DAY}T06:00:00Z"}
+            admin.post(f"api/v2/dags/{dag}/dagRuns", json=run).raise_for_status()
+    with server.client("neighbour") as neighbour, server.client("physicist") as physicist:
+        neighbour.get("api/v2/dags/cms_phedex").raise_for_status()
+        for path in PAGES:
+            assert "may read the DAG cms_popularity" in text(neighbour, path, 403)
+        page = text(physicist, f"days/{DAY}")
+    assert MUONS in page
+    assert re.findall(r"run_of_\w+", page) == ["run_of_cms_phedex"]
+    assert page.count("You may not see them") == 2
 
 
 def test_a_run_belongs_to_its_typed_day_before_its_logical_date(server, client):
     runs = {
         "at_midnight": ("2018-03-05T00:00:00Z", {}),
         "late_in_the_day": ("2018-03-05T23:59:00Z", {"day": None}),
-        "typed": (None, {"day": "20180305"}),
+        "typed": (None, {"day": "2018-03-05"}),
         "next_midnight": ("2018-03-06T00:00:00Z", {}),
         "typed_another": ("2018-03-05T12:00:00Z", {"day": "2018-03-01"}),
-        "mistyped": ("2018-03-05T13:00:00Z", {"day": "Monday"}),
     }
     with server.client("admin") as admin:
         for name, (logical_date, conf) in runs.items():

@@ -9,7 +9,7 @@ from cmspop_airflow.web.rendering import render
 from cmspop_airflow.web.report_pages import dataset_page
 from tests.web.outputs import DAY, TAUS, write_day, write_disks_and_jobs
 
-REQUEST = Request({"type": "http", "root_path": "/cmspop"})
+REQUEST = Request({"type": "http", "root_path": "/cmspop", "path": "/cmspop/", "query_string": b""})
 
 
 def cold_page(settings, days):

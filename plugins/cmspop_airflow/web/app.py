@@ -8,10 +8,18 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from cmspop.errors import CmspopError, describe_error
+from cmspop.errors import CmspopError, DataError, NotReadyError, describe_error
 from cmspop.popularity.pipeline import POPULARITY
 from cmspop_airflow.web import day_pages, report_pages
 from cmspop_airflow.web.rendering import render
+
+_HEADINGS = {
+    400: "The address is not valid",
+    401: "You are not logged in",
+    403: "You may not see this",
+    404: "There is nothing to show",
+    409: "This is not safe to show",
+}
 
 # Airflow leaves a plugin's routes open to anyone.
 may_read = requires_access_dag("GET", param_dag_id=POPULARITY.dag_id)
@@ -22,18 +30,25 @@ app.include_router(report_pages.router)
 app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
 
 
+def _error_page(request: Request, status: int, message: str) -> Response:
+    heading = _HEADINGS.get(status, "This cannot be shown")
+    return render(request, "error.html", status, heading=heading, message=message)
+
+
 @app.exception_handler(HTTPException)
 def _refused(request: Request, error: HTTPException) -> Response:
-    return render(request, "error.html", error.status_code, message=error.detail)
+    # Airflow answers so to a session that was revoked, or signed with a key that has been replaced.
+    has_ended = error.detail == "Invalid JWT token"
+    return _error_page(request, 401 if has_ended else error.status_code, error.detail)
 
 
 @app.exception_handler(RequestValidationError)
 def _mistyped(request: Request, error: RequestValidationError) -> Response:
-    message = "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
-    return render(request, "error.html", 400, message=message)
+    return _error_page(request, 400, "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors()))
 
 
 @app.exception_handler(CmspopError)
 @app.exception_handler(OSError)
 def _failed(request: Request, error: Exception) -> Response:
-    return render(request, "error.html", 500, message=describe_error(error))
+    status = 404 if isinstance(error, NotReadyError) else 409 if isinstance(error, DataError) else 500
+    return _error_page(request, status, describe_error(error))

@@ -17,7 +17,8 @@ from cmspop.settings.credentials import read_destination
 
 @dataclass
 class Survey:
-    statuses: dict[str, list[DayStatus]] = field(default_factory=dict)  # Of each pipeline that could be read.
+    days: Sequence[date]
+    statuses: dict[str, list[DayStatus]] = field(default_factory=dict)  # By pipeline, for the days that are due.
     problems: list[str] = field(default_factory=list)
 
 
@@ -29,7 +30,7 @@ class Cell(NamedTuple):
 
 def survey(settings: Settings, days: Sequence[date]) -> Survey:
     """A pipeline that cannot be read is reported, and does not hide the others."""
-    found = Survey()
+    found = Survey(days)
     try:
         if settings.credentials:
             read_destination(settings.credentials)
@@ -49,12 +50,13 @@ def row_sources(pipeline: Pipeline) -> Sequence[Source]:
 
 
 def stream_rows(settings: Settings, found: Survey) -> dict[str, list[Cell | None]]:
-    """None where a day does without the stream. A stream that no day uses has no row."""
-    rows = {
-        source.name: [_cell(settings, pipeline, status, source) for status in found.statuses.get(pipeline.name, [])]
-        for pipeline in PIPELINES
-        for source in row_sources(pipeline)
-    }
+    """None where a day does without the stream, or is not due. A stream that no day uses has no row."""
+    rows = {}
+    for pipeline in PIPELINES:
+        statuses = found.statuses.get(pipeline.name, [])
+        for source in row_sources(pipeline):
+            cells = {status.day: _cell(settings, pipeline, status, source) for status in statuses}
+            rows[source.name] = [cells.get(day) for day in found.days]
     return {stream: cells for stream, cells in rows.items() if any(cells)}
 
 

@@ -55,7 +55,7 @@ def day_page(
     request: Request, settings: CurrentSettings, day: TypedDay, dags: Annotated[list[str], Depends(runs.visible_dags)]
 ) -> Response:
     found = calendar.survey(settings, [day])
-    statuses = {name: status for name, [status] in found.statuses.items()}
+    statuses = {name: due[0] for name, due in found.statuses.items() if due}
     accesses, tops = statuses.get(POPULARITY.name), {}
     if accesses:
         try:

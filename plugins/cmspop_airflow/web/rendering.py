@@ -1,14 +1,16 @@
 """Templates, and the headers of every answer."""
 
+from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 
-from cmspop.days import describe_days
+from cmspop.days import describe_days, today
 from cmspop.history.pipelines import PIPELINES
 from cmspop.reports.layout import describe_bytes, describe_snapshot
 
@@ -16,7 +18,7 @@ HEADERS = {
     # The browser then loads nothing from other hosts, and runs no script that came with the data.
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'self'",
     "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "private, no-cache",
+    "Cache-Control": "no-store",  # Or Back would show an old cold list.
 }
 STREAM_NAMES = {each.name: each.title for pipeline in PIPELINES for each in pipeline.sources} | {"pileup": "Pile-up"}
 PIPELINE_NAMES = {pipeline.name: pipeline.title for pipeline in PIPELINES}
@@ -32,6 +34,16 @@ STATE_NAMES = {
     "unrunnable": "Its input is gone",
 }
 
+
+def describe_age(day: date) -> str:
+    days = (today() - day).days
+    return "today" if days <= 0 else "yesterday" if days == 1 else f"{days:,} days ago"
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
     autoescape=True,
@@ -41,21 +53,32 @@ _templates = jinja2.Environment(
 )
 _templates.globals.update(STREAM_NAMES=STREAM_NAMES, PIPELINE_NAMES=PIPELINE_NAMES, STATE_NAMES=STATE_NAMES)
 _templates.filters.update(
-    number="{:,.0f}".format, size=describe_bytes, day_ranges=describe_days, snapshot=describe_snapshot
+    age=describe_age,
+    binary_size=describe_bytes,
+    count_of=count_of,
+    day_ranges=describe_days,
+    number="{:,.0f}".format,
+    size=describe_bytes,
+    snapshot=describe_snapshot,
 )
 
 
 def render(request: Request, template: str, status: int = 200, **content: Any) -> HTMLResponse:
+    """Templates also get `link(page, **query)`, and `here(**changes)` for this page with other parameters."""
     # Paths without a host: behind a proxy, the one that the request names may not be the browser's.
-    root = request.scope["root_path"]
-
-    def link(path: str, **query: object) -> str:
-        return f"{root}/{path}?{urlencode(query)}" if query else f"{root}/{path}"
-
-    airflow_root = root.rpartition("/")[0]
-    page = _templates.get_template(template).render(content, link=link, airflow_root=airflow_root, status=status)
+    root, path, query = request.scope["root_path"], quote(request.scope["path"]), dict(request.query_params)
+    page = _templates.get_template(template).render(
+        content,
+        link=lambda page, **parameters: _address(f"{root}/{page}", parameters),
+        here=lambda **changes: _address(path, query | changes),
+        path=path,
+        query=query,
+        airflow_root=root.rpartition("/")[0],
+        status=status,
+    )
     return HTMLResponse(page, status, HEADERS)
 
 
-def attachment(name: str) -> dict[str, str]:
-    return HEADERS | {"Content-Disposition": f'attachment; filename="{name}"'}
+def _address(path: str, parameters: Mapping[str, object]) -> str:
+    query = urlencode({name: value for name, value in parameters.items() if value is not None})
+    return f"{path}?{query}" if query else path

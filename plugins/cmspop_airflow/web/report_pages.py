@@ -1,6 +1,5 @@
 """The weekly reports, the dataset search, and one dataset explained."""
 
-import mimetypes
 from typing import Annotated, Any
 
 import polars as pl
@@ -12,9 +11,9 @@ from cmspop.reports.explain import UnknownDatasetError, explain, search_datasets
 from cmspop.storage import LOCAL
 from cmspop_airflow.web.charts import reads_chart
 from cmspop_airflow.web.day_table import naming_damage
-from cmspop_airflow.web.downloads import csv_download
+from cmspop_airflow.web.downloads import csv_download, file_download
 from cmspop_airflow.web.parameters import CurrentSettings, TypedDay
-from cmspop_airflow.web.rendering import attachment, render
+from cmspop_airflow.web.rendering import render
 
 _REPORTS: dict[str, layout.Report[Any]] = {report.name: report for report in (layout.SCRUTINY, layout.COLD)}
 _Words = Annotated[str, Query(max_length=500)]
@@ -23,9 +22,9 @@ router = APIRouter()
 
 
 @router.get("/scrutiny")
-def scrutiny_page(request: Request, settings: CurrentSettings, log: bool = False) -> Response:
+def scrutiny_page(request: Request, settings: CurrentSettings, log: bool = False, large: bool = False) -> Response:
     report = layout.SCRUTINY.newest(settings)
-    return render(request, "scrutiny.html", report=report, layout=layout, log=log, today=today())
+    return render(request, "scrutiny.html", report=report, layout=layout, log=log, large=large, today=today())
 
 
 @router.get("/cold")
@@ -45,7 +44,7 @@ def report_file(settings: CurrentSettings, kind: str, day: TypedDay, name: str) 
     if name.endswith(".csv"):
         with naming_damage(path):
             return csv_download(pl.read_csv(content, infer_schema=False), f"{day}-{name}")
-    return Response(content, media_type=mimetypes.guess_type(name)[0], headers=attachment(f"{day}-{name}"))
+    return file_download(content, f"{day}-{name}")
 
 
 @router.get("/search")
