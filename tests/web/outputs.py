@@ -5,6 +5,7 @@ from datetime import date
 from pathlib import Path
 
 import polars as pl
+import xxhash
 
 from cmspop.archive.folders import list_input
 from cmspop.condor.pipeline import DBS_CONDOR
@@ -67,25 +68,30 @@ def stream_input(settings, stream, day, files=1):
     return list_input(LOCAL, str(folder))
 
 
+def digest_of(folder):
+    return xxhash.xxh3_128_hexdigest(Path(folder, "part-00000.csv").read_bytes())
+
+
 def write_summary(settings, folder, day, counted, rows, files=1):
     """Beside what was counted, each stream has 2 writes and 1 user's file."""
     streams = {name: Counts(n + 3, n, 2, 0, 1, 0, {"write": 2}, {"/store/user": 1}) for name, n in counted.items()}
     inputs = {name: stream_input(settings, name, day, files) for name in counted}
-    summary = Summary(day=day, inst="global", streams=streams, inputs=inputs, rows=rows, digest="d")
+    summary = Summary(day=day, inst="global", streams=streams, inputs=inputs, rows=rows, digest=digest_of(folder))
     records.save(LOCAL, f"{folder}/{SUMMARY}", summary)
 
 
-def write_day(settings, day, rows=ROWS, reads=DATASET_READS, sent_digest="d"):
+def write_day(settings, day, rows=ROWS, reads=DATASET_READS, sent="same"):
+    """`sent` is what MONIT has: the "same" rows, "older" ones, or None."""
     folder = POPULARITY.folder(settings, day)
     write_csv(folder, [COLUMNS, *table_rows(day, rows)])
     pl.DataFrame(reads, ["stream", "dataset", "accesses"], orient="row").write_parquet(f"{folder}/{READS}")
     counted = {stream: sum(n for own, _, n in reads if own == stream) for stream, _, _ in reads}
     write_summary(settings, folder, day, counted, len(rows))
-    if sent_digest:
+    if sent:
         record_delivery(
             PublishedDay.of(settings, POPULARITY, day),
             "file:///monit.jsonl",
-            Delivery(sent_digest, 1, len(rows), len(rows)),
+            Delivery(digest_of(folder) if sent == "same" else sent, 1, len(rows), len(rows)),
         )
 
 
@@ -107,7 +113,7 @@ def write_disks_and_jobs(settings, day):
     job = (MUONS, "", 0, "analysis", "Analysis", midnight_ms(day), 2, 1, f"{day:%Y%m%d}", 2, "AOD")
     write_csv(DBS_CONDOR.folder(settings, day), [header.split(","), job])
     write_csv(DBS_CONDOR.folder(settings, day, "pileup"), [("dataset", "jobs", "date"), (JETS, 1, f"{day:%Y%m%d}")])
-    for table in DBS_CONDOR.tables:
+    for table in (table.name for table in DBS_CONDOR.tables):
         if table not in ("dataset", "pileup"):
             write_csv(DBS_CONDOR.folder(settings, day, table), [("never read by the page",)])
         write_summary(settings, DBS_CONDOR.folder(settings, day, table), day, {"condor": 1}, 1)

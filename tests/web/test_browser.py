@@ -19,8 +19,8 @@ pytestmark = pytest.mark.services
 
 
 def test_from_the_calendar_to_a_day_its_download_and_its_run(open_page, tab, server, settings):
-    for day, sent_digest in zip(days_ending(DAY, 4), ["d", None, "older", "d"], strict=True):
-        write_day(settings, day, sent_digest=sent_digest)
+    for day, sent in zip(days_ending(DAY, 4), ["same", None, "older", "same"], strict=True):
+        write_day(settings, day, sent=sent)
     stream_input(settings, "aaa", DAY, files=2)
     with server.client("admin") as admin:
         run = {"logical_date": f"{DAY}T00:00:00Z"}
@@ -30,7 +30,7 @@ def test_from_the_calendar_to_a_day_its_download_and_its_run(open_page, tab, ser
     cells = frame.locator("[data-stream=aaa] a")
     expect(cells).to_have_count(92)
     last = cells.all()[-5:]
-    states = ["waiting", "done", "unsent", "changed", "stale"]
+    states = ["unrunnable", "done", "unsent", "changed", "stale"]
     assert [cell.get_attribute("class") for cell in last] == [f"cell {state}" for state in states]
     assert len({cell.evaluate("cell => getComputedStyle(cell).backgroundColor") for cell in last}) == 5
 
@@ -71,7 +71,7 @@ def test_the_scrutiny_plot_is_shown_with_its_numbers(open_page, settings):
     frame = open_page()
     frame.get_by_role("link", name="Scrutiny plot").click()
     expect(frame.get_by_role("img")).to_have_js_property("naturalWidth", 300)
-    expect(frame.get_by_role("row", name="Mean on disk")).to_contain_text("17.0 TB")
+    expect(frame.get_by_role("row", name="In all")).to_contain_text("17.0 TB")
 
 
 def test_the_cold_list_and_the_search_lead_to_the_dataset(open_page, server, settings):

@@ -47,9 +47,7 @@ class Listing:
             raise HTTPException(400, f"This table cannot be sorted by {name!r}, only by {', '.join(sortable)}")
         self.columns, self.sorted_by, self.is_descending = columns, sortable[name], name != sort
         # Ties keep the report's own order. An unknown day sorts as the oldest.
-        self.table = table.sort(
-            name, descending=self.is_descending, nulls_last=self.is_descending, maintain_order=True
-        )
+        self.table = table.sort(name, descending=self.is_descending, nulls_last=self.is_descending, maintain_order=True)
         self.pages = max(1, math.ceil(len(table) / ROWS_PER_PAGE))
         self.page = min(position.page, self.pages)  # A bookmarked list may have shrunk.
         self.skipped = (self.page - 1) * ROWS_PER_PAGE
