@@ -1,6 +1,7 @@
 """What is sent, and when it is sent again."""
 
 import json
+import time
 
 import pytest
 
@@ -10,6 +11,7 @@ from cmspop.daily.status import day_statuses
 from cmspop.popularity.pipeline import POPULARITY
 from cmspop.settings import Settings
 from cmspop.settings.credentials import read_destination
+from tests.monit.days import write_rows
 from tests.support.archives import DAY, output, settings_file
 from tests.support.commands import invoke
 from tests.support.days import write_day
@@ -42,10 +44,12 @@ def test_a_document_for_each_row_with_numbers_as_numbers(tmp_path, send):
     assert "confirmed all 2,500 documents" in send("--aggregation_schema", "--stomp", "stomp.egg")
     documents = received(tmp_path)
     assert len({document["metadata"].pop("_id") for document in documents}) == 2500
+    assert abs(documents[7].pop("rec_tsmp") / 1000 - time.time()) < 600
     assert documents[7] == {
         "site_name": "T2_US",
         "dataset_name": "/P7/V/AOD",
         "nacc": 5,
+        "nacc_share": 5,
         "distinct_users": 2,
         "stream": "aaa",
         "timestamp": 1485907200000,
@@ -57,6 +61,24 @@ def test_a_document_for_each_row_with_numbers_as_numbers(tmp_path, send):
         "revision": 1,
         "metadata": {"producer": "cmspop", "type": "cms_popularity", "timestamp": 1485907200000},
     }
+
+
+EOS_ROWS = [("eos", "T1_US_FNAL", "/A/B/C", 9), ("eos", "T2_CH_CERN", "/A/B/C", 6), ("aaa", "T2_US", "/A/B/C", 4)]
+
+
+@pytest.mark.parametrize(("eos_accesses", "shares"), [({"/A/B/C": 10}, [6, 4, 4]), (None, [5.4, 3.6, 4])])
+def test_eos_accesses_are_divided_among_their_rows(tmp_path, send, eos_accesses, shares):
+    write_rows(tmp_path / "01", DAY, EOS_ROWS, eos_accesses)
+    send("--resend")
+    assert [document["nacc_share"] for document in received(tmp_path)] == shares
+
+
+def test_a_damaged_side_file_sends_nothing_and_leaves_the_day_unsent(tmp_path, send):
+    write_rows(tmp_path / "01", DAY, EOS_ROWS, {"/A/B/C": 10})
+    (tmp_path / "01/_reads.parquet").write_bytes(b"PAR1")
+    assert "_reads.parquet is damaged" in send(code=65)
+    write_rows(tmp_path / "01", DAY, EOS_ROWS[:1], {"/A/B/C": 9})
+    assert "all 1 documents" in send()
 
 
 def test_an_unchanged_day_is_sent_once_to_each_destination(tmp_path, send):

@@ -1,17 +1,25 @@
 """What has been sent of a day, by content and destination. It lies beside the day's folder, to outlive a rerun."""
 
 from contextlib import AbstractContextManager
-from typing import Literal
+from typing import Literal, Protocol
 
 import msgspec
 
-from cmspop.daily.published import PublishedDay
 from cmspop.daily.summary import Summary
 from cmspop.errors import DataError
 from cmspop.settings.credentials import is_same_destination
-from cmspop.storage import records
+from cmspop.storage import Storage, records
 from cmspop.storage.locks import Lease, lease
 from cmspop.storage.publishing import hidden_sibling
+
+
+class SentOutput(Protocol):
+    """A day's folder whose rows go to MONIT, such as a `PublishedDay`."""
+
+    @property
+    def storage(self) -> Storage: ...
+
+    def folder(self) -> str: ...
 
 
 class Delivery(msgspec.Struct, frozen=True):
@@ -31,19 +39,19 @@ class _Ledger(records.Record, kw_only=True):
     deliveries: dict[str, Delivery] = {}  # By address, the last one used last.
 
 
-def last_delivery(day: PublishedDay, address: str | None) -> Delivery | None:
+def last_delivery(day: SentOutput, address: str | None) -> Delivery | None:
     """With no address, the last one to any destination."""
     sent = _read(day).items()
     matching = [delivery for other, delivery in sent if address is None or is_same_destination(address, other)]
     return matching[-1] if matching else None
 
 
-def sending_lease(day: PublishedDay) -> AbstractContextManager[Lease]:
+def sending_lease(day: SentOutput) -> AbstractContextManager[Lease]:
     """Only its holder may send the day and record deliveries."""
     return lease(day.storage, f"{_path(day)}.lock")
 
 
-def record_delivery(day: PublishedDay, address: str, delivery: Delivery) -> None:
+def record_delivery(day: SentOutput, address: str, delivery: Delivery) -> None:
     others = {other: old for other, old in _read(day).items() if not is_same_destination(address, other)}
     records.save(day.storage, _path(day), _Ledger(deliveries=others | {address: delivery}))
 
@@ -59,12 +67,12 @@ def sending_state(summary: Summary | None, last: Delivery | None) -> Literal["do
     return "changed"
 
 
-def _read(day: PublishedDay) -> dict[str, Delivery]:
+def _read(day: SentOutput) -> dict[str, Delivery]:
     try:
         return (records.load(day.storage, _path(day), _Ledger) or _Ledger()).deliveries
     except DataError as error:
         raise DataError(f"{error}. It records what MONIT has: restore it, or delete it to send the day anew") from None
 
 
-def _path(day: PublishedDay) -> str:
+def _path(day: SentOutput) -> str:
     return hidden_sibling(day.folder(), "monit.json")

@@ -1,7 +1,7 @@
 """Sending a day at least once: a retry resumes, and nothing is sent again unasked."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -10,13 +10,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from cmspop import progress
-from cmspop.daily.deliveries import Delivery, last_delivery, record_delivery, sending_lease, sending_state
+from cmspop.daily.deliveries import Delivery, SentOutput, last_delivery, record_delivery, sending_lease, sending_state
 from cmspop.daily.published import PublishedDay
 from cmspop.daily.summary import SUMMARY
 from cmspop.errors import CmspopError, DataError, NeedsResendError, writing
 from cmspop.monit.broker import Broker
-from cmspop.monit.documents import DayCsv, documents
+from cmspop.monit.daily_rows import IDENTITY, DayCsv
+from cmspop.monit.documents import Row, documents
 from cmspop.settings.credentials import Destination, FileDestination
+from cmspop.storage.locks import Lease
 
 BATCH = 1000
 
@@ -33,19 +35,33 @@ def send_day(day: PublishedDay, destination: Destination, resend: bool = False, 
         if not (delivery := _next_delivery(day, table, last, resend, run_id)):
             sent = f"already sent to {address}" if last else "already sent by CMSSpark"
             return f"{folder} was {sent}; `--resend` (a new run with `resend`) sends it again"
+        return deliver(day, destination, lease, delivery, table.rows(), IDENTITY)
 
-        remaining = documents(table, destination, delivery.revision, skip=delivery.confirmed)
-        resumed = f", resuming after {delivery.confirmed:,}" if delivery.confirmed else ""
-        with _open(destination) as send, progress.step(f"Sending to {address}") as report:
-            # Before the first batch, since a batch may arrive although its receipt does not.
-            record_delivery(day, address, delivery)
-            while batch := list(islice(remaining, BATCH)):
-                send(batch)
-                lease.renew()
-                delivery = replace(delivery, confirmed=delivery.confirmed + len(batch))
-                record_delivery(day, address, delivery)
-                report(delivery.confirmed, delivery.rows)
-    return f"{address} confirmed all {delivery.rows:,} documents of {folder} (revision {delivery.revision}{resumed})"
+
+def deliver(
+    output: SentOutput,
+    destination: Destination,
+    lease: Lease,
+    delivery: Delivery,
+    rows: Iterable[Row],
+    identity: Sequence[str],
+) -> str:
+    """Send the rows after those that `delivery` has confirmed, and record each batch. Returns what was done."""
+    address, resumed = destination.address, f", resuming after {delivery.confirmed:,}" if delivery.confirmed else ""
+    remaining = documents(islice(rows, delivery.confirmed, None), identity, destination, delivery.revision)
+    batch = list(islice(remaining, BATCH))  # Rows that cannot be read must not count as a delivery that began.
+    with _open(destination) as send, progress.step(f"Sending to {address}") as report:
+        # Before the first batch, since a batch may arrive although its receipt does not.
+        record_delivery(output, address, delivery)
+        while batch:
+            send(batch)
+            lease.renew()
+            delivery = replace(delivery, confirmed=delivery.confirmed + len(batch))
+            record_delivery(output, address, delivery)
+            report(delivery.confirmed, delivery.rows)
+            batch = list(islice(remaining, BATCH))
+    sent = f"all {delivery.rows:,} documents of {output.folder()}"
+    return f"{address} confirmed {sent} (revision {delivery.revision}{resumed})"
 
 
 def _next_delivery(
