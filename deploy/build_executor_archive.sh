@@ -5,9 +5,10 @@
 set -euo pipefail
 driver=$1 archive=$2 project=$(dirname "$0")/..
 java=17.0.18
-driver_only=(apache-airflow apache-airflow-providers-apache-spark duckdb matplotlib pyspark pyspark-client)
+driver_only=(apache-airflow{,-providers-apache-spark} duckdb matplotlib prometheus-client pyspark-client tree-sitter{,-bash})
 # These serve Spark's SQL shell, streaming, machine learning and Kubernetes, and are half of its size.
-unused_jars='/(breeze|cats|datanucleus|derby|hive|kubernetes|rocksdb|scala-compiler|spire|spark-(connect|hive|kubernetes|mllib))[^/]*$'
+unused_jars=(breeze cats connect-repl datanucleus derby hive kubernetes rocksdb scala-compiler spire
+    spark-{connect,hive,kubernetes,mllib})
 unused_files=(conda-meta include man share lib/jvm/{jmods,lib/{ct.sym,fonts,src.zip,server/classes_nocoops.jsa}})
 
 work=$(mktemp -d)
@@ -15,17 +16,11 @@ trap 'rm -rf "$work" "$archive.part"' EXIT
 mkdir -p "$(dirname "$archive")"
 
 python=$("$driver" -c 'import sys; print("%d.%d" % sys.version_info[:2])')
-jars=$("$driver" -c 'from cmspop.storage.installation import spark_home; print(spark_home() / "jars")')
 uv pip list --quiet --python "$driver" --format freeze >"$work/constraints"
 printf '%s\n' "${driver_only[@]}" >"$work/driver-only"
 uv pip compile --quiet --python "$driver" --no-header --no-annotate --constraint "$work/constraints" \
     --excludes "$work/driver-only" "$project/pyproject.toml" >"$work/libraries"
-{
-    echo "python==$python"
-    echo "openjdk==$java"
-    grep '^pyspark==' "$work/constraints"
-    cat "$work/libraries"
-} >"$work/versions.txt"
+printf '%s\n' "python==$python" "openjdk==$java" | cat - "$work/libraries" >"$work/versions.txt"
 
 fingerprint=$(cat "$0" "$work/versions.txt" | sha256sum)
 [ -e "$archive" ] && [ "$fingerprint" = "$(cat "$archive.inputs" 2>/dev/null)" ] && exit
@@ -39,8 +34,10 @@ conda=(--quiet --yes --override-channels --channel conda-forge --prefix "$conten
 micromamba create "${conda[@]}" "python=$python" libstdcxx
 micromamba install "${conda[@]}" --no-deps "openjdk=$java" # The rest of its dependencies are for windows and fonts.
 uv pip install --quiet --python "$content/bin/python" --compile-bytecode --no-deps --requirement "$work/libraries"
+jars=$content/lib/python$python/site-packages/pyspark/jars
+for name in "${unused_jars[@]}"; do rm -r "${jars:?}/$name"*; done
 # Spark unpacks this archive in each container, and looks for its jars at the top.
-find "$jars" -maxdepth 1 -name '*.jar' | grep -Ev "$unused_jars" | xargs -d '\n' cp --target-directory "$content"
+ln --symbolic --relative "$jars"/*.jar "$content"
 
 # versions.txt comes first, so that a driver can compare it without fetching the rest.
 tar --create --owner 0 --group 0 --anchored "${unused_files[@]/#/--exclude=./}" \

@@ -10,6 +10,7 @@ import tarfile
 import uuid
 from contextlib import ExitStack, suppress
 from importlib.metadata import version
+from pathlib import Path
 
 import psutil
 import pytest
@@ -106,6 +107,11 @@ def test_ctrl_c_while_spark_starts_leaves_no_jvm(tmp_path, main_class):
         for process in family():
             with suppress(psutil.NoSuchProcess):
                 process.kill()
+
+
+def test_other_accounts_cannot_reach_the_shuffle_files(spark):
+    [folder] = spark.context._jvm.org.apache.spark.SparkEnv.get().blockManager().diskBlockManager().localDirsString()
+    assert Path(folder).parent.stat().st_mode & 0o077 == 0
 
 
 def yarn_properties(**settings):

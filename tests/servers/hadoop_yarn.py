@@ -48,6 +48,7 @@ def _properties(folder, keytab, web_port):
         "yarn.nodemanager.hostname": "localhost",
         "yarn.nodemanager.resource.memory-mb": 32768,
         "yarn.nodemanager.resource.cpu-vcores": 16,
+        "yarn.nodemanager.resource.memory.enforced": "false",  # Or it leaves memory limits to cgroups, which are off.
         "yarn.nodemanager.vmem-check-enabled": "false",
         "yarn.nodemanager.local-dirs": folder / "local",
         "yarn.nodemanager.log-dirs": folder / "containers",

@@ -6,7 +6,7 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,15 +77,17 @@ def plan_launch(settings: Settings, master: str, verbose: bool) -> Iterator[Laun
     refuse_another_pyspark()
     defaults = {key: value for key, value in spark_defaults().items() if not _SITE_CODE_PROPERTIES.fullmatch(key)}
     properties = _properties(settings, master, defaults)
-    with _configuration_folder(defaults) as configuration:
+    with _configuration_folder(defaults) as configuration, ExitStack() as stack:
         environment = {name: value for name, value in os.environ.items() if name not in _SITE_CODE_VARIABLES} | {
             "JAVA_HOME": str(find_java().home),
             "SPARK_HOME": str(spark_home()),
             "SPARK_CONF_DIR": str(configuration),
             "SPARK_SUBMIT_OPTS": _java_options(master, defaults | properties, verbose),
             "PYTHONSAFEPATH": "1",  # The application file lies in the package, whose modules must not shadow others.
-            **({"SPARK_LOCAL_IP": "127.0.0.1"} if is_embedded(master) else {}),
         }
+        if is_embedded(master):
+            scratch = _private_scratch_folders(defaults | properties, stack)
+            environment |= {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_DIRS": ",".join(scratch)}
         yield Launch(spark_home() / "bin/spark-submit", properties, environment)
 
 
@@ -128,6 +130,15 @@ def _configuration_folder(defaults: dict[str, str]) -> Iterator[Path]:
             if file.name not in ("spark-defaults.conf", "spark-env.sh"):
                 (folder / file.name).symlink_to(file.absolute())
         yield folder
+
+
+def _private_scratch_folders(properties: dict[str, str], stack: ExitStack) -> Iterator[str]:
+    """Shuffle files say who read what, and Spark lets every account of the host read them."""
+    configured = os.environ.get("SPARK_LOCAL_DIRS") or properties.get("spark.local.dir") or tempfile.gettempdir()
+    for parent in configured.split(","):
+        Path(parent).mkdir(parents=True, exist_ok=True)
+        # The JVM may still be removing its own files.
+        yield stack.enter_context(tempfile.TemporaryDirectory(prefix="cmspop-", dir=parent, ignore_cleanup_errors=True))
 
 
 def _java_options(master: str, properties: dict[str, str], verbose: bool) -> str:
