@@ -14,8 +14,6 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
-from tests.servers.hadoop import ARCHIVIST
-from tests.servers.hadoop_setup import lasting_port
 
 from cmspop.days import today
 from cmspop.demo.archive_writer import ArchiveWriter
@@ -27,6 +25,8 @@ from cmspop.settings.credentials import read_destination
 from tests.cluster import recipe
 from tests.deployment.old_site import old_site
 from tests.servers.activemq import ActiveMq, subscribed
+from tests.servers.hadoop import ARCHIVIST
+from tests.servers.hadoop_setup import lasting_port
 from tests.servers.postgres import postgres
 from tests.servers.process import wait_until
 from tests.support.archives import output, read_csv, settings_file

@@ -110,8 +110,10 @@ def test_ctrl_c_while_spark_starts_leaves_no_jvm(tmp_path, main_class):
 
 
 def test_other_accounts_cannot_reach_the_shuffle_files(spark):
-    [folder] = spark.context._jvm.org.apache.spark.SparkEnv.get().blockManager().diskBlockManager().localDirsString()
-    assert Path(folder).parent.stat().st_mode & 0o077 == 0
+    scratch = Path(spark.context._jvm.java.lang.System.getenv("SPARK_LOCAL_DIRS"))
+    spark.context.parallelize([(1, 1)]).partitionBy(1).collect()
+    assert list(scratch.glob("blockmgr-*/*/shuffle_*.data"))
+    assert scratch.stat().st_mode & 0o077 == 0
 
 
 def yarn_properties(**settings):
