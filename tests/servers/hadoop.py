@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import uuid
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -74,9 +75,10 @@ class Hdfs:
         self._ask("save_token", USER, token_file)
         return self.environment | self.realm.environment | {"HADOOP_TOKEN_FILE_LOCATION": str(token_file)}
 
-    def fail_over(self):
+    def fail_over(self, after_seconds=0):
         """Kill the active NameNode and make the other active. `restore` brings the dead one back."""
         self.kill(self.active)
+        time.sleep(after_seconds)
         self._activate(next(name for name in NAMENODES if name != self.active))
 
     def kill(self, name):
@@ -195,6 +197,8 @@ class Hdfs:
             "dfs.namenode.edits.noeditlogchannelflush": "true",
             "dfs.namenode.safemode.extension": 0,
             "dfs.ha.standby.checkpoints": "false",
+            "dfs.ha.log-roll.period": "2s",  # A restarted standby is in safe mode until it has read the latest edits.
+            "dfs.ha.tail-edits.period": "1s",
             "dfs.datanode.data.dir": (self._folder / "blocks").as_uri(),
             "dfs.datanode.hostname": "localhost",
             "dfs.heartbeat.interval": 1,

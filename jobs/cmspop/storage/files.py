@@ -1,16 +1,25 @@
-"""Files by path: a Hadoop URI such as `hdfs:///cms`, or a local path. Failures are `OSError`s that name the path."""
+"""Files by path: a Hadoop URI such as `hdfs:///cms`, or a local path.
+
+Failures are `OSError`s that name the path. A `ConnectionError` means that the whole cluster is out of reach.
+"""
 
 import re
+import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, BinaryIO
 
 from cmspop.storage.entry import Entry
-from cmspop.storage.local import LocalFiles, local_path
+from cmspop.storage.local import LocalFiles
 
 if TYPE_CHECKING:
     from cmspop.storage.hadoop import HadoopFiles
+
+# Asking costs a call for each file. Closing changes a file's time, so one that was open for longer makes its day stale.
+_LONGEST_OPEN_SECONDS = 7 * 24 * 3600
 
 
 def is_local(path: str) -> bool:
@@ -36,11 +45,15 @@ class Storage:
             return []
 
     def is_folder(self, path: str) -> bool:
-        return not is_local(path) or local_path(path).is_dir()
+        return self._files(path).is_folder(path)
 
     def is_open(self, file: Entry) -> bool:
         """Whether a writer still has the file open. Only HDFS can tell."""
-        return False
+        is_recent = time.time() - file.modified_ms / 1000 < _LONGEST_OPEN_SECONDS
+        try:
+            return is_recent and self._files(file.path).is_open(file.path)
+        except FileNotFoundError:
+            return True  # Its writer has renamed it since the listing.
 
     def open_file(self, path: str) -> BinaryIO:
         return self._files(path).open(path)
@@ -56,11 +69,11 @@ class Storage:
         """
         draft = f"{path.rpartition('/')[0] or '.'}/.{uuid.uuid4().hex}.tmp"
         try:
-            self._files(path).write(draft, content, private)
-            self._files(path).rename(draft, path, overwrite=True)
+            with self.removing_on_failure(draft):
+                self._files(path).write(draft, content, private)
+                self._files(path).rename(draft, path, overwrite=True)
         except OSError as error:
-            self.remove(draft)
-            raise OSError(error.errno, error.strerror, path) from None
+            raise type(error)(error.errno, error.strerror, path) from error
 
     def rename(self, source: str, target: str) -> None:
         """Raises `FileExistsError` if the target exists."""
@@ -69,6 +82,16 @@ class Storage:
     def remove(self, path: str) -> None:
         """Remove a file or a whole folder, if it exists."""
         self._files(path).remove(path)
+
+    @contextmanager
+    def removing_on_failure(self, draft: str) -> Iterator[None]:
+        """What made the block fail often makes the removal fail too, and it is the first failure that is raised."""
+        try:
+            yield
+        except BaseException:
+            with suppress(OSError):
+                self.remove(draft)
+            raise
 
     def _files(self, path: str) -> "LocalFiles | HadoopFiles":
         return LocalFiles() if is_local(path) else _hadoop_files(self)

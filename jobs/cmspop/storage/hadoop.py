@@ -1,63 +1,49 @@
-"""Files on any Hadoop file system, through Hadoop's own client in an embedded JVM.
+"""Files on any Hadoop file system, through Hadoop's own client.
 
-This is how libhdfs works too. Sensors, the web page, the driver and the executors' Python workers thus
-see the same files with the same configuration, and none of them needs a Spark session for it.
+Sensors, the web page, the driver and the executors' Python workers thus see the same files with the same
+configuration, and none of them needs a Spark session for it.
 """
 
 import errno
 import io
-import os
 import threading
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import jpype
-import jpype.config
 
 from cmspop.storage.entry import Entry
-from cmspop.storage.installation import spark_conf_dir, spark_defaults, spark_home
+from cmspop.storage.hadoop_errors import NameNodeError, as_os_error, ticket_cache
+from cmspop.storage.installation import spark_defaults
+from cmspop.storage.jvm import hadoop_class
 
-_JVM_OPTIONS = (
-    "-Xrs",  # Signals belong to the Python process.
-    "-Xmx512m",
-    "-XX:+UseSerialGC",
-    "-XX:TieredStopAtLevel=1",
-    "-Dorg.apache.logging.log4j.level=OFF",  # Failures arrive as exceptions.
-)
+_PROPERTIES = {
+    # Six tries of at most 10 s, with four pauses of 4 to 12 s, outlast a failover and end within two minutes.
+    "dfs.client.failover.max.attempts": "5",
+    "dfs.client.failover.sleep.base.millis": "4000",
+    "dfs.client.failover.sleep.max.millis": "8000",
+    "ipc.client.rpc-timeout.ms": "10000",
+    "ipc.client.connect.timeout": "10000",
+    "ipc.client.connect.max.retries.on.timeouts": "5",
+    "ipc.client.connect.max.retries.on.sasl": "1",
+    # Each login starts a thread that renews the ticket. They would pile up if the renewals succeeded.
+    "hadoop.kerberos.kinit.command": "false",
+    # Checksum side files would outlive the renames that publishing makes.
+    "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+}
 _BUFFER_BYTES = 1 << 20
-_starting = threading.Lock()
-
-
-def _start_jvm() -> None:
-    jars = spark_home() / "jars"
-    # A YARN container names Hadoop's jars and configuration in CLASSPATH.
-    variables = ("HADOOP_CONF_DIR", "YARN_CONF_DIR", "CLASSPATH", "SPARK_DIST_CLASSPATH")
-    inherited = [part for name in variables for part in os.environ.get(name, "").split(os.pathsep) if part]
-    # Hadoop's jars come first so that the other 250 are seldom opened.
-    classpath = [str(spark_conf_dir()), *inherited, *map(str, jars.glob("hadoop-client-*")), f"{jars}/*"]
-    jpype.config.destroy_jvm = False  # Hadoop's threads would hold up the exit.
-    jpype.startJVM(*_JVM_OPTIONS, classpath=classpath, convertStrings=True, interrupt=False)
-
-
-def _hadoop(name: str) -> Any:
-    return jpype.JClass(f"org.apache.hadoop.{name}")
+_OUTAGE_SECONDS = 3  # For so long after no NameNode has answered, calls fail at once: clean-ups must not wait too.
 
 
 @contextmanager
 def _as_os_errors(path: str) -> Iterator[None]:
     try:
         yield
-    except jpype.JClass("java.io.FileNotFoundException") as error:
-        if "Permission denied" in str(error):  # How Hadoop reports an unreadable file on a mounted disk.
-            raise PermissionError(errno.EACCES, "Permission denied", path) from None
-        raise FileNotFoundError(errno.ENOENT, "No such file or directory", path) from None
-    except (_hadoop("security.AccessControlException"), jpype.JClass("java.nio.file.AccessDeniedException")):
-        raise PermissionError(errno.EACCES, "Permission denied", path) from None
-    except _hadoop("fs.FileAlreadyExistsException"):
-        raise FileExistsError(errno.EEXIST, "File exists", path) from None
-    except jpype.JException as error:
-        raise OSError(errno.EIO, str(error).partition("\n")[0], path) from None
+    except jpype.JException as thrown:
+        raise as_os_error(thrown, path) from thrown
 
 
 class _Reader(io.RawIOBase):
@@ -91,38 +77,36 @@ class _Reader(io.RawIOBase):
 
     def close(self) -> None:
         if not self.closed:
-            self._stream.close()
+            with _as_os_errors(self._path):
+                self._stream.close()
         super().close()
 
 
 class HadoopFiles:
     def __init__(self, spark_conf: Mapping[str, str]) -> None:
-        with _starting:
-            if not jpype.isJVMStarted():
-                _start_jvm()
-        self._conf = _hadoop("conf.Configuration")()
-        self._conf.addResource("hdfs-site.xml")
-        for key, value in {**spark_defaults(), **spark_conf}.items():
-            if key.startswith("spark.hadoop."):
-                self._conf.set(key.removeprefix("spark.hadoop."), value)
-        # Checksum side files would outlive the renames that publishing makes.
-        self._conf.set("fs.file.impl", "org.apache.hadoop.fs.RawLocalFileSystem")
-        self._systems: dict[tuple[str, str], Any] = {}
+        self._conf = hadoop_class("hdfs.HdfsConfiguration")()
+        configured = {
+            key.removeprefix("spark.hadoop."): value
+            for key, value in {**spark_defaults(), **spark_conf}.items()
+            if key.startswith("spark.hadoop.")
+        }
+        with _as_os_errors("Hadoop's configuration"):
+            for key, value in (_PROPERTIES | configured).items():
+                self._conf.set(key, value)
+            hadoop_class("security.UserGroupInformation").setConfiguration(self._conf)
+        self._connecting = threading.Lock()
+        self._systems: dict[str, Any] = {}
+        self._ticket_version = _ticket_version()
+        self._outages: dict[str, tuple[float, str | None]] = {}  # When each ends, and its message.
 
     def default_file_system(self) -> str:
         return str(self._conf.get("fs.defaultFS"))
 
-    def _locate(self, path: str) -> tuple[Any, Any]:
-        place = _hadoop("fs.Path")(path)
-        uri = place.toUri()
-        key = (uri.getScheme(), uri.getAuthority())
-        if key not in self._systems:
-            self._systems[key] = _hadoop("fs.FileSystem").newInstance(uri, self._conf)
-        return self._systems[key], place
-
     def list_folder(self, path: str) -> list[Entry]:
-        with _as_os_errors(path):
-            system, place = self._locate(path)
+        with self._locate(path) as (system, place):
+            children = system.listStatus(place)
+            if len(children) == 1 and children[0].getPath() == system.makeQualified(place):  # A file lists itself.
+                raise NotADirectoryError(errno.ENOTDIR, "Not a directory", path)
             return [
                 Entry(
                     f"{path}/{child.getPath().getName()}",
@@ -130,32 +114,86 @@ class HadoopFiles:
                     int(child.getModificationTime()),
                     bool(child.isDirectory()),
                 )
-                for child in system.listStatus(place)
+                for child in children
             ]
 
+    def is_folder(self, path: str) -> bool:
+        with suppress(FileNotFoundError, NotADirectoryError), self._locate(path) as (system, place):
+            return bool(system.getFileStatus(place).isDirectory())
+        return False
+
+    def is_open(self, path: str) -> bool:
+        with self._locate(path) as (system, place):
+            if isinstance(system, hadoop_class("fs.viewfs.ViewFileSystem")):
+                place = system.resolvePath(place)
+                mounted = {_cluster(child.getUri()): child for child in system.getChildFileSystems()}
+                system = mounted.get(_cluster(place.toUri()))
+            return isinstance(system, hadoop_class("hdfs.DistributedFileSystem")) and not system.isFileClosed(place)
+
     def open(self, path: str) -> BinaryIO:
-        with _as_os_errors(path):
-            system, place = self._locate(path)
-            size = int(system.getFileStatus(place).getLen())
-            return io.BufferedReader(_Reader(path, system.open(place), size))
+        with self._locate(path) as (system, place):
+            stream = system.open(place)
+            # The stream's own length is right even if the file has been replaced since it was opened.
+            on_hdfs = isinstance(stream, hadoop_class("hdfs.client.HdfsDataInputStream"))
+            size = stream.getVisibleLength() if on_hdfs else system.getFileStatus(place).getLen()
+            return io.BufferedReader(_Reader(path, stream, int(size)))
 
     def write(self, path: str, content: bytes, private: bool) -> None:
-        with _as_os_errors(path):
-            system, place = self._locate(path)
-            permission = _hadoop("fs.permission.FsPermission")("600" if private else "666")
-            with system.createFile(place).permission(permission).recursive().build() as stream:
-                for start in range(0, len(content), _BUFFER_BYTES):  # The JVM's heap is small.
-                    stream.write(piece := content[start : start + _BUFFER_BYTES], 0, len(piece))
+        permission = hadoop_class("fs.permission.FsPermission")("600" if private else "666")
+        with (
+            self._locate(path) as (system, place),
+            system.createFile(place).permission(permission).recursive().build() as stream,
+        ):
+            for start in range(0, len(content), _BUFFER_BYTES):  # The JVM's heap is small.
+                stream.write(piece := content[start : start + _BUFFER_BYTES], 0, len(piece))
 
     def rename(self, source: str, target: str, overwrite: bool) -> None:
         # The plain `FileSystem.rename` would move a folder into an existing target, and so mix two outputs.
-        modes = _hadoop("fs.Options$Rename")
-        with _as_os_errors(target):
-            system, place = self._locate(source)
+        modes = hadoop_class("fs.Options$Rename")
+        with self._locate(target) as (system, place):
             mode = modes.OVERWRITE if overwrite else modes.NONE
-            _hadoop("fs.FileUtil").rename(system, place, self._locate(target)[1], mode)
+            hadoop_class("fs.FileUtil").rename(system, hadoop_class("fs.Path")(source), place, mode)
 
     def remove(self, path: str) -> None:
-        with _as_os_errors(path):
-            system, place = self._locate(path)
+        with self._locate(path) as (system, place):
             system.delete(place, True)
+
+    @contextmanager
+    def _locate(self, path: str) -> Iterator[tuple[Any, Any]]:
+        """Hadoop's `FileSystem` and `Path`. What the block throws becomes an `OSError`."""
+        with _as_os_errors(path):
+            place = hadoop_class("fs.Path")(path)
+        cluster = _cluster(place.toUri())
+        ends, message = self._outages.get(cluster, (0, None))
+        if time.monotonic() < ends:
+            raise NameNodeError(errno.ETIMEDOUT, message, path)
+        try:
+            with _as_os_errors(path):
+                yield self._file_system(place.toUri()), place
+        except NameNodeError as error:
+            self._outages[cluster] = (time.monotonic() + _OUTAGE_SECONDS, error.strerror)
+            raise
+
+    def _file_system(self, uri: Any) -> Any:
+        with self._connecting:
+            if (version := _ticket_version()) != self._ticket_version:
+                hadoop_class("security.UserGroupInformation").loginUserFromSubject(None)
+                self._systems.clear()  # Each keeps the login that it was made with.
+                self._ticket_version = version
+            if (cluster := _cluster(uri)) not in self._systems:
+                self._conf.set(f"fs.{uri.getScheme()}.impl.disable.cache", "true")  # Hadoop's would keep old logins.
+                self._systems[cluster] = hadoop_class("fs.FileSystem").get(uri, self._conf)
+            return self._systems[cluster]
+
+
+def _cluster(uri: Any) -> str:
+    return f"{uri.getScheme()}://{uri.getAuthority() or ''}"
+
+
+def _ticket_version() -> tuple[int, int] | None:
+    """It changes with each `kinit` and `kdestroy`."""
+    try:
+        status = Path(ticket_cache()).stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size

@@ -30,6 +30,12 @@ class LocalFiles:
                 entries.append(Entry(f"{path}/{child.name}", status.st_size, modified_ms, child.is_dir()))
         return entries
 
+    def is_folder(self, path: str) -> bool:
+        return local_path(path).is_dir()
+
+    def is_open(self, path: str) -> bool:
+        return False
+
     def open(self, path: str) -> BinaryIO:
         return local_path(path).open("rb")
 

@@ -4,18 +4,13 @@ The new folder is written beside its place, under a hidden name. Two renames swa
 aside, and the new one takes its name. A run killed between the two leaves the old folder for `recover`.
 """
 
-import os
 import re
-import socket
-import time
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-import psutil
-
 from cmspop.errors import CmspopError
 from cmspop.storage.files import Storage
+from cmspop.storage.locks import is_abandoned, owner_stamp
 
 SUCCESS = "_SUCCESS"
 ABANDONED_AFTER_SECONDS = 2 * 24 * 3600
@@ -36,7 +31,7 @@ def publish(storage: Storage, folder: str, check: Callable[[], None] = lambda: N
     """
     recover(storage, folder)
     draft = _own_name(folder, "new")
-    try:
+    with storage.removing_on_failure(draft):
         storage.write_bytes(f"{draft}/{_CLAIM}", b"")
         yield draft
         try:
@@ -45,8 +40,6 @@ def publish(storage: Storage, folder: str, check: Callable[[], None] = lambda: N
             raise CmspopError(f"{draft} was removed while it was being written; {folder} is unchanged") from None
         check()
         _swap(storage, draft, folder)
-    finally:
-        storage.remove(draft)
 
 
 def recover(storage: Storage, folder: str) -> None:
@@ -55,7 +48,7 @@ def recover(storage: Storage, folder: str) -> None:
         with suppress(FileExistsError, FileNotFoundError):
             storage.rename(set_aside[-1], folder)
     for draft in _leftovers(storage, folder, "new"):
-        if _is_abandoned(draft):
+        if is_abandoned(draft, ABANDONED_AFTER_SECONDS):
             storage.remove(f"{draft}/{_CLAIM}")  # First, so that a writer wrongly taken for dead cannot publish.
             storage.remove(draft)
 
@@ -78,12 +71,8 @@ def _swap(storage: Storage, draft: str, folder: str) -> None:
         return
 
 
-def _host() -> str:
-    return uuid.uuid5(uuid.NAMESPACE_DNS, socket.gethostname()).hex[:12]
-
-
 def _own_name(folder: str, kind: str) -> str:
-    return hidden_sibling(folder, f"{kind}-{time.time_ns()}-{_host()}-{os.getpid()}")
+    return hidden_sibling(folder, f"{kind}-{owner_stamp()}")
 
 
 def _leftovers(storage: Storage, folder: str, kind: str) -> list[str]:
@@ -91,9 +80,3 @@ def _leftovers(storage: Storage, folder: str, kind: str) -> list[str]:
     pattern = re.escape(hidden_sibling(folder, kind)) + r"-\d+-\w+-\d+"
     siblings = storage.list_folder(folder.rpartition("/")[0])
     return [entry.path for entry in siblings if re.fullmatch(pattern, entry.path)]
-
-
-def _is_abandoned(draft: str) -> bool:
-    _, started_ns, host, pid = draft.rsplit("-", 3)
-    too_old = time.time() - int(started_ns) / 1e9 > ABANDONED_AFTER_SECONDS
-    return too_old or (host == _host() and not psutil.pid_exists(int(pid)))
