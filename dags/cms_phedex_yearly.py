@@ -19,7 +19,7 @@ from airflow.sdk import DAG, get_current_context, task
 from airflow.sdk.exceptions import AirflowRescheduleException
 
 from cmspop.days import ONE_DAY, days_ending, midnight
-from cmspop.phedex.yearly import YEAR_DAYS, fetch_year, lacking_summary, merge_range
+from cmspop.reports.yearly import YEAR_DAYS, fetch_year, lacking_summary, merge_range
 from cmspop.settings import load_settings
 from cmspop_airflow.daily import daily_dag_arguments, run_day
 from cmspop_airflow.retries import without_futile_retries

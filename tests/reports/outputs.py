@@ -1,78 +1,109 @@
 """Daily outputs, written directly in their documented formats."""
 
+import json
 import shutil
+from collections import defaultdict
 from datetime import date
 from pathlib import Path
 
 import polars as pl
+import xxhash
 
-from cmspop.archive.folders import Input
 from cmspop.condor.pipeline import DBS_CONDOR
-from cmspop.daily.accounting import Counts
-from cmspop.daily.summary import Summary
 from cmspop.phedex.pipeline import PHEDEX
 from cmspop.popularity.pipeline import POPULARITY
 from cmspop.settings import Settings
-from cmspop.storage import LOCAL, records
-from tests.support.days import raw_folder
+from cmspop.traces.pipeline import TRACES
+from tests.support.days import HEADER, counts, raw_folder
 
 STREAMS = ("aaa", "cmssw", "crab", "eos")
 LONG_AGO = date(2015, 1, 1)
 BUSY = "/Busy/Run2016-v1/AOD"  # Read every day by everything, and not on disk.
 JOBS_HEADER = "dataset,user,ExitCode,Type,TaskType,rec_time,sum_evts,sum_chr,date,rate,tier"
+COPIES = {
+    "dataset": pl.String,
+    "node": pl.String,
+    "on_disk": pl.Boolean,
+    "bytes": pl.Int64,
+    "complete": pl.Boolean,
+    "since": pl.Date,
+    "newest": pl.Date,
+    "accessed": pl.Date,
+    "catalogued": pl.Boolean,
+    "locked_bytes": pl.Int64,
+    "locks": pl.Int64,
+}
 
 
 def copy(dataset, size, site="T2_CH_CERN", created=LONG_AGO, group=""):
     return f"{site},{dataset},{size},{created:%Y%m%d},{group}"
 
 
-def _summary(folder):
-    return records.load(LOCAL, f"{folder}/_summary.json", Summary)
-
-
 class Outputs:
+    """A day is in today's format, unless it is `released` (format version 1) or not `ours` (CMSSpark's)."""
+
     def __init__(self, root, **settings):
         self.root = Path(root)
         self.settings = Settings(root=str(root), **settings)
 
-    def replicas(self, day, copies, on_tape=(), ours=True, inst="global", taken=None):
+    def replicas(self, day, copies, on_tape=(), ours=True, inst="global", taken=None, released=False, **facts):
+        """`facts` may have `fragments`, as (dataset, node); `accessed`, a day by dataset; and `uncatalogued`."""
         folder = self._write(PHEDEX.folder(self.settings, day), [f"{day:%Y%m%d},{row}" for row in copies])
         if ours:
             pl.DataFrame({"dataset": list(on_tape)}, {"dataset": pl.String}).write_parquet(folder / "_on_tape.parquet")
-            self.summarise(folder, day, len(copies), {}, inst, taken)
+            if not released:
+                _copies(copies, **facts).write_parquet(folder / "_copies.parquet")
+            self.summarise(PHEDEX, folder, day, len(copies), {}, inst, taken, released)
         return folder
 
-    def jobs(self, day, kevents=(), pileup=(), ours=True, counted=100, inst="global"):
-        """`kevents` holds (dataset, thousands of events), a pair for each row."""
-        rows = [f"{name},ann,0,analysis,Analysis,0,{n},1,{day:%Y%m%d},1,AOD" for name, n in [(BUSY, 1), *kevents]]
+    def jobs(self, day, kevents=(), pileup=(), ours=True, counted=100, inst="global", wanted=(), released=False):
+        """`kevents` holds (dataset, thousands of events), a pair for each row, and `wanted` (dataset, role)."""
+        finished = [(BUSY, 1), *kevents]
+        rows = [f"{name},ann,0,analysis,Analysis,0,{n},1,{day:%Y%m%d},1,AOD" for name, n in finished]
         folder = self._write(DBS_CONDOR.folder(self.settings, day), [JOBS_HEADER, *rows])
         if ours:
             uses = ["dataset,jobs,date", *(f"{name},3,{day:%Y%m%d}" for name in pileup)]
             self._write(DBS_CONDOR.folder(self.settings, day, "pileup"), uses)
-            self.summarise_jobs(day, len(rows), len(pileup), counted, inst)
+            if not released:
+                signs = [(name, "input", 1, 1) for name, _ in finished] + [(name, "pileup", 3, 3) for name in pileup]
+                signs += [(name, role, 1, 0) for name, role in wanted]
+                table = pl.DataFrame(signs, ["dataset", "role", "reports", "jobs"], orient="row")
+                table.group_by("dataset", "role").sum().write_parquet(folder / "_signs.parquet")
+            self.summarise_jobs(day, len(rows), len(pileup), counted, inst, released)
         return folder
 
-    def summarise_jobs(self, day, rows, pileup_rows, counted=100, inst="global"):
+    def summarise_jobs(self, day, rows, pileup_rows, counted=100, inst="global", released=False):
         for table in DBS_CONDOR.tables:
-            folder = DBS_CONDOR.folder(self.settings, day, table)
-            if table not in ("dataset", "pileup"):
+            folder = DBS_CONDOR.folder(self.settings, day, table.name)
+            if table.name not in ("dataset", "pileup"):
                 self._write(folder, ["never read by the reports"])
-            self.summarise(folder, day, pileup_rows if table == "pileup" else rows, {"condor": counted}, inst)
+            count = pileup_rows if table.name == "pileup" else rows
+            self.summarise(DBS_CONDOR, folder, day, count, {"condor": counted}, inst, released=released)
 
-    def accesses(self, day, reads=(), counted=None, inst="global"):
-        """`reads` holds (stream, dataset, accesses), and `counted` each stream's total."""
-        counted = counted or dict.fromkeys(STREAMS, 100)
-        rows = [*((stream, BUSY, n) for stream, n in counted.items()), *reads]
-        folder = self._write(POPULARITY.folder(self.settings, day), ["never read where there is a summary"])
-        pl.DataFrame(rows, ["stream", "dataset", "accesses"], orient="row").write_parquet(folder / "_reads.parquet")
-        self.summarise(folder, day, len(rows), counted, inst)
+    def accesses(self, day, reads=(), counted=None, inst="global", sites=None):
+        """`reads` holds (stream, dataset, accesses), `counted` each stream's total, and `sites` CMSSW's by site."""
+        counted = (counted or dict.fromkeys(STREAMS, 100)) | ({"cmssw": sum(sites.values())} if sites else {})
+        totals = [(stream, BUSY, n) for stream, n in counted.items()]
+        rows = [("T2_XX_Busy", name, n, stream) for stream, name, n in [*totals, *reads]]
+        if sites:
+            rows = [row for row in rows if (row[1], row[3]) != (BUSY, "cmssw")]
+            rows += [(site, BUSY, n, "cmssw") for site, n in sites.items() if n]
+        folder = self.cmsspark_accesses(day, rows)
+        table = pl.DataFrame([*totals, *reads], ["stream", "dataset", "accesses"], orient="row")
+        table.write_parquet(folder / "_reads.parquet")
+        self.summarise(POPULARITY, folder, day, len(rows), counted, inst)
         return folder
 
     def cmsspark_accesses(self, day, rows):
         """`rows` holds (site, dataset, accesses, stream)."""
-        header = "site_name,dataset_name,nacc,distinct_users,stream,timestamp,site_tier,cpu_time,primds,procds,tier"
         lines = [f"{site},{name},{n},1,{stream},0,T2,-1,a,b,c" for site, name, n, stream in rows]
-        return self._write(POPULARITY.folder(self.settings, day), [header, *lines])
+        return self._write(POPULARITY.folder(self.settings, day), [HEADER.strip(), *lines])
+
+    def traces(self, day, datasets=()):
+        lines = [f"{name},T2_XX_Busy,2,{day:%Y%m%d}" for name in [BUSY, *datasets]]
+        folder = self._write(TRACES.folder(self.settings, day), ["dataset,site,traces,date", *lines])
+        self.summarise(TRACES, folder, day, len(lines), {"traces": 100})
+        return folder
 
     def watch(self, days):
         for day in days:
@@ -81,7 +112,7 @@ class Outputs:
 
     def lose(self, pipeline, day):
         for table in pipeline.tables:
-            shutil.rmtree(pipeline.folder(self.settings, day, table))
+            shutil.rmtree(pipeline.folder(self.settings, day, table.name))
 
     def arrive_late(self, stream, day):
         """A raw file that the day's run did not see."""
@@ -89,24 +120,39 @@ class Outputs:
 
     def lose_catalogue(self, stream, day):
         """Nine in ten of the stream's reads were of files that DBS does not know."""
-        summary = _summary(folder := POPULARITY.folder(self.settings, day))
-        summary.streams[stream].uncatalogued = 9 * summary.streams[stream].counted
-        records.save(LOCAL, f"{folder}/_summary.json", summary)
+        self.recount(POPULARITY, stream, day, uncatalogued=900)
 
     def lose_field(self, pipeline, stream, day, field, left=0):
         """Only `left` of the stream's counted records give this field."""
-        summary = _summary(folder := pipeline.folder(self.settings, day))
-        summary.streams[stream].counted_with[field] = left
-        records.save(LOCAL, f"{folder}/_summary.json", summary)
+        self.recount(pipeline, stream, day, counted_with={field: left})
 
-    def summarise(self, folder, day, rows, counted, inst="global", taken=None):
-        streams = {name: Counts(n, n, 0, 0, 0, 0, {}, {}) for name, n in counted.items()}
-        inputs = {name: Input(self._raw(name, day), ()) for name in counted}
-        inputs |= {"replicas": Input(self._raw("replicas", taken), (), taken)} if taken else {}
-        summary = Summary(day=day, inst=inst, streams=streams, inputs=inputs, rows=rows, run="one")
-        records.save(LOCAL, f"{folder}/_summary.json", summary)
+    def recount(self, pipeline, stream, day, **changes):
+        summary = json.loads((path := Path(pipeline.folder(self.settings, day), "_summary.json")).read_text())
+        summary["streams"][stream] |= changes
+        path.write_text(json.dumps(summary))
+
+    def summarise(self, pipeline, folder, day, rows, counted, inst="global", taken=None, released=False):
+        inputs = {name: {"folder": self._raw(name, day), "files": []} for name in counted}
+        inputs |= {"replicas": {"folder": self._raw("replicas", taken), "files": [], "taken": taken}} if taken else {}
+        files = sorted(path for path in Path(folder).iterdir() if path.name not in ("_summary.json", "_SUCCESS"))
+        summary = {
+            "format_version": 1,
+            "day": day,
+            "inst": inst,
+            "streams": {name: counts(n) for name, n in counted.items()},
+            "inputs": inputs,
+            "rows": rows,
+            "digest": xxhash.xxh3_128_hexdigest(b"".join(path.read_bytes() for path in files if path.name[0] == "p")),
+            "run": "one",
+        }
+        if not released:
+            sizes = {path.name: path.stat().st_size for path in files}
+            summary |= {"format_version": 2, "pipeline": pipeline.name, "sizes": sizes}
+        Path(folder, "_summary.json").write_text(json.dumps(summary, default=str))
 
     def _raw(self, stream, day):
+        if stream == "traces":
+            return f"{self.root}/project/monitoring/archive/cms_rucio/raw/tracer/{day:%Y/%m/%d}"
         return raw_folder(self.root, stream, day)
 
     def _write(self, folder, lines):
@@ -114,3 +160,16 @@ class Outputs:
         Path(folder).mkdir(parents=True)
         Path(folder, "part-00000.csv").write_text("".join(f"{line}\n" for line in lines))
         return Path(folder)
+
+
+def _copies(lines, fragments=(), accessed=None, uncatalogued=()):
+    pieces = defaultdict(list)
+    for node, dataset, size, created, _ in (line.split(",") for line in lines):
+        if int(size):
+            pieces[dataset, node].append((int(size), date.fromisoformat(created)))
+    rows = []
+    for (dataset, node), own in pieces.items():
+        sizes, days = zip(*own, strict=True)
+        facts = ((accessed or {}).get(dataset), dataset not in uncatalogued, None, None)
+        rows.append((dataset, node, True, sum(sizes), (dataset, node) not in fragments, min(days), max(days), *facts))
+    return pl.DataFrame(rows, COPIES, orient="row")

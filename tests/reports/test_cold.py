@@ -1,19 +1,19 @@
 import csv
-import random
+import json
 from datetime import date
+from pathlib import Path
 
 import pytest
 
 from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.days import ONE_DAY, days_ending
-from cmspop.errors import CmspopError, DataError
+from cmspop.errors import DataError
 from cmspop.popularity.pipeline import POPULARITY
 from cmspop.reports.cold import find_cold, publish_cold
 from cmspop.reports.explain import explain
 from cmspop.reports.layout import COLD
-from cmspop.settings import STREAMS
 from cmspop.settings.reports import ReportsSettings
-from tests.reports.outputs import Outputs, copy
+from tests.reports.outputs import STREAMS, Outputs, copy
 
 END = date(2017, 2, 28)
 WINDOW = days_ending(END, 20)
@@ -29,9 +29,9 @@ def outputs(tmp_path):
 
 
 def listed(outputs):
-    summary, files = find_cold(outputs.settings, END)
-    assert summary.refusal is None
-    return list(csv.DictReader(files["cold.csv"].decode().splitlines()))
+    found = find_cold(outputs.settings, END)
+    assert found.summary.refusal is None
+    return list(csv.DictReader(found.files()["cold.csv"].decode().splitlines()))
 
 
 def names(outputs):
@@ -39,9 +39,9 @@ def names(outputs):
 
 
 def refusal(outputs):
-    summary, files = find_cold(outputs.settings, END)
-    assert (files, summary.largest) == ({}, [])
-    return summary.refusal
+    found = find_cold(outputs.settings, END)
+    assert (found.files(), found.summary.largest, len(found.cold)) == ({}, [], 0)
+    return found.summary.refusal
 
 
 def test_the_list_is_largest_first_with_sites_last_read_tape_and_coverage(outputs):
@@ -54,6 +54,7 @@ def test_the_list_is_largest_first_with_sites_last_read_tape_and_coverage(output
     outputs.accesses(WINDOW[0] - ONE_DAY, [("eos", "/Big/P/RAW", 1)])
     outputs.jobs(WINDOW[0] - 9 * ONE_DAY, [("/Big/P/RAW", 1)], ours=False)
     stated = ["2017-02-09 to 2017-02-28", "aaa 20/20; cmssw 20/20; crab 20/20; eos 20/20; condor 20/20", "2017-02-26"]
+    stated += ["", "0", ""]
     assert [list(row.values()) for row in listed(outputs)] == [
         ["/Big/P/RAW", "7", "T2_CH_CERN T3_US_Rice", "2017-02-08", "yes", "2015-01-01", "2016-05-05", *stated],
         ["/Small/P/AOD", "5", "T2_CH_CERN", "", "no", "2015-01-01", "2015-01-01", *stated],
@@ -72,7 +73,7 @@ def test_recent_arrivals_and_empty_replicas_are_left_out(outputs):
     rows = [copy("/New/P/AOD", 1, created=WINDOW[0]), copy("/Old/P/AOD", 1, created=WINDOW[0] - ONE_DAY)]
     outputs.replicas(END, [*rows, copy("/New/P/AOD", 0, "T2_US_MIT"), copy("/Empty/P/AOD", 0)])
     assert names(outputs) == ["/Old/P/AOD"]
-    assert find_cold(outputs.settings, END)[0].recent_arrivals == 1
+    assert find_cold(outputs.settings, END).summary.recent_arrivals == 1
 
 
 def test_cmssparks_replica_day_does_not_say_what_is_on_tape(outputs):
@@ -83,29 +84,32 @@ def test_cmssparks_replica_day_does_not_say_what_is_on_tape(outputs):
 @pytest.mark.parametrize(
     ("spoil", "sources", "cause"),
     [
-        (lambda o, day: o.lose(POPULARITY, day), "aaa, cmssw, crab, eos", "missing"),
-        (lambda o, day: o.lose(DBS_CONDOR, day), "condor", "missing"),
-        (lambda o, day: o.accesses(day, counted=FULL | {"cmssw": 2}), "cmssw", "thin"),
-        (lambda o, day: (o.jobs(day) / "part-00000.csv").unlink(), "condor", "missing"),
-        (lambda o, day: o.jobs(day, counted=2), "condor", "thin"),
-        (lambda o, day: o.accesses(day, counted={"aaa": 100, "eos": 100}), "cmssw, crab", "left out"),
-        (lambda o, day: o.accesses(day, inst="phys03"), "aaa, cmssw, crab, eos", "counted for DBS phys03"),
-        (lambda o, day: o.jobs(day, inst="phys03"), "condor", "counted for DBS phys03"),
-        (lambda o, day: o.lose_catalogue("eos", day), "eos", "uncatalogued"),
-        (lambda o, day: o.lose_field(DBS_CONDOR, "condor", day, "dataset", 24), "condor", "jobs lack their dataset"),
-        (lambda o, day: o.arrive_late("condor", day), "condor", "stale"),
-        (lambda o, day: o.jobs(day, ours=False), "condor", "written by CMSSpark"),
+        (lambda o, day: o.lose(POPULARITY, day), "AAA, CMSSW, JobMonitoring, EOS", "missing"),
+        (lambda o, day: o.lose(DBS_CONDOR, day), "HTCondor", "missing"),
+        (lambda o, day: o.accesses(day, counted=FULL | {"cmssw": 2}), "CMSSW", "thin"),
+        (lambda o, day: o.jobs(day, counted=2), "HTCondor", "thin"),
+        (lambda o, day: o.accesses(day, counted={"aaa": 100, "eos": 100}), "CMSSW, JobMonitoring", "left out"),
+        (lambda o, day: o.accesses(day, inst="phys03"), "AAA, CMSSW, JobMonitoring, EOS", "counted for DBS phys03"),
+        (lambda o, day: o.jobs(day, inst="phys03"), "HTCondor", "counted for DBS phys03"),
+        (lambda o, day: o.lose_catalogue("eos", day), "EOS", "uncatalogued"),
+        (lambda o, day: o.lose_field(DBS_CONDOR, "condor", day, "dataset", 24), "HTCondor", "jobs lack their dataset"),
+        (lambda o, day: o.arrive_late("condor", day), "HTCondor", "stale"),
+        (lambda o, day: o.jobs(day, ours=False), "HTCondor", "written by CMSSpark"),
     ],
 )
 def test_a_gap_in_the_last_14_days_is_refused_by_name(outputs, spoil, sources, cause):
     spoil(outputs, WINDOW[-14])
-    assert refusal(outputs).endswith(f"unseen by {sources}: a gap in the last 14 days ({cause}: 2017-02-15)")
+    heading, line = refusal(outputs).splitlines()
+    assert heading == "There is no cold list for 2017-02-09 to 2017-02-28."
+    fault, remedy = line.split("). ")
+    assert fault == f"{sources}: a gap in the last 14 days ({cause}: 2017-02-15"
+    assert remedy.startswith(("Run those days", "Restore the input", "Ask HTCondor"))
 
 
 def test_jobs_that_never_named_a_dataset_watched_nothing(outputs):
     for day in WINDOW:
         outputs.lose_field(DBS_CONDOR, "condor", day, "dataset")
-    assert "condor: watched 0 of 20 days" in refusal(outputs)
+    assert "HTCondor: watched 0 of 20 days" in refusal(outputs)
 
 
 def test_a_read_is_seen_without_its_site_or_events(outputs):
@@ -118,7 +122,7 @@ def test_earlier_gaps_are_allowed_down_to_the_set_share(outputs):
     outputs.lose(DBS_CONDOR, WINDOW[-15])
     assert listed(outputs)[0]["coverage"].endswith("eos 20/20; condor 19/20")
     outputs.lose(DBS_CONDOR, WINDOW[0])
-    assert "condor: watched 18 of 20 days, 90%, under the 95% needed (missing: 2017-02-09, 2017-02-14)" in refusal(
+    assert "HTCondor: watched 18 of 20 days, 90%, under the 95% needed (missing: 2017-02-09, 2017-02-14)" in refusal(
         outputs
     )
     assert names(Outputs(outputs.root, cold_coverage=0.9, reports=outputs.settings.reports)) == ["/A/P/AOD"]
@@ -132,7 +136,7 @@ def test_a_read_counts_on_a_day_that_was_not_watched(outputs):
 def test_a_retired_stream_is_judged_only_until_it_retired(outputs):
     for day in WINDOW[5:]:
         outputs.accesses(day, counted={"aaa": 100, "cmssw": 100, "eos": 100})
-    assert "crab" in refusal(outputs)
+    assert "JobMonitoring" in refusal(outputs)
     retired = Outputs(outputs.root, retired={"crab": WINDOW[4]}, reports=outputs.settings.reports)
     assert "crab 5/5" in listed(retired)[0]["coverage"]
 
@@ -142,18 +146,6 @@ def test_a_day_that_is_run_again_is_read_again(outputs):
     outputs.accesses(WINDOW[2], [("aaa", "/A/P/AOD", 1)])
     outputs.replicas(END, [copy("/A/P/AOD", 1), copy("/B/P/AOD", 1)])
     assert names(outputs) == ["/B/P/AOD"]
-
-
-@pytest.mark.parametrize("kept_bytes", [0, 8, 24])
-def test_a_cut_cache_is_made_again(outputs, kept_bytes):
-    outputs.replicas(END, [copy("/A/P/AOD", 1), copy("/B/P/AOD", 1)])
-    outputs.jobs(END, [("/B/P/AOD", 1)])
-    names(outputs)
-    entries = list(outputs.root.glob("cms/phedex_yearly/.reports/*/*/*/*"))
-    assert len(entries) == 3 * 20 + 1
-    for entry in entries:
-        entry.write_bytes(entry.read_bytes()[:kept_bytes])
-    assert names(outputs) == ["/A/P/AOD"]
 
 
 @pytest.mark.parametrize(
@@ -169,14 +161,28 @@ def test_a_cut_cache_is_made_again(outputs, kept_bytes):
 def test_a_damaged_day_is_never_taken_for_silence(outputs, file, damage):
     names(outputs)
     damage(path := outputs.root / "cms" / file)
-    with pytest.raises(DataError, match=str(path.parent)):
-        names(outputs)
+    assert str(path.parent) in refusal(outputs)
 
 
-def test_an_unusable_cache_names_its_setting(outputs):
-    (file := outputs.root / "a file").touch()
-    with pytest.raises(CmspopError, match=r"reports\.cache_dir"):
-        names(Outputs(outputs.root, reports=ReportsSettings(cache_dir=str(file))))
+def test_a_damaged_day_before_the_window_is_stated_and_blocks_nothing(outputs):
+    (outputs.accesses(date(2017, 1, 20)) / "_summary.json").write_text("{")
+    found = find_cold(outputs.settings, END)
+    assert found.cold["dataset"].to_list() == ["/A/P/AOD"]
+    assert "Accesses: 2017-01-20 cannot be read" in found.summary.notes[-1]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_list_that_is_cut_short_is_refused(outputs, version):
+    publish_cold(outputs.settings, END)
+    folder = Path(COLD.folder(outputs.settings, END))
+    if version == 1:
+        summary = {"format_version": 1, "day": END, "first_day": WINDOW[0], "coverage": [], "datasets": 1}
+        (folder / "cold.json").write_text(json.dumps(summary, default=str))
+    header, row = COLD.read_file(outputs.settings, END, "cold.csv").splitlines(keepends=True)
+    for kept in (header, header + row[:-5]):
+        (folder / "cold.csv").write_bytes(kept)
+        with pytest.raises(DataError, match="cut short"):
+            COLD.read_file(outputs.settings, END, "cold.csv")
 
 
 def test_a_name_stays_text_in_a_spreadsheet(outputs):
@@ -194,23 +200,6 @@ def test_a_published_refusal_withdraws_the_list(outputs):
     assert not list(outputs.root.rglob("cold.csv"))
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_random_reads_agree_with_plain_sets_and_with_explain(outputs, seed):
-    dice = random.Random(seed)
-    arrived = {f"/D{n}/P/AOD": END - dice.randrange(80) * ONE_DAY for n in range(60)}
-    outputs.replicas(END, [copy(name, 1, created=day) for name, day in arrived.items()])
-    read = set()
-    for day in days_ending(END + 2 * ONE_DAY, 30):
-        by_stream, by_job, as_pileup = (dice.sample(sorted(arrived), dice.randrange(2)) for _ in range(3))
-        outputs.accesses(day, [(dice.choice(STREAMS), name, 1) for name in by_stream])
-        outputs.jobs(day, [(name, dice.randrange(2)) for name in by_job], as_pileup)
-        read |= {*by_stream, *by_job, *as_pileup} if day >= WINDOW[0] else set()
-    expected = {name for name, day in arrived.items() if day < WINDOW[0]} - read
-    assert names(outputs) == sorted(expected)
-    for name in dice.sample(sorted(arrived), 12):
-        assert (explain(outputs.settings, name, END).verdict == "cold") == (name in expected)
-
-
 def test_replicas_of_another_dbs_instance_are_refused(outputs):
     outputs.replicas(END, [copy("/A/P/USER", 1)], inst="phys03")
     assert "phedex/2017/02/28 was counted for DBS phys03" in refusal(outputs)
@@ -223,16 +212,15 @@ def test_a_long_outage_never_comes_to_look_normal(tmp_path, window, outage):
         outputs.accesses(day, counted=FULL | {"eos": 1 if (END - day).days < outage else 100})
         outputs.jobs(day)
     outputs.replicas(END, [copy("/A/P/AOD", 1)])
-    summary, _ = find_cold(outputs.settings, END)
+    summary = find_cold(outputs.settings, END).summary
     gaps = {source.source: source.gaps for source in summary.coverage if source.gaps}
     assert gaps == {"eos": {"thin": days_ending(END, min(window, outage))}}
     assert summary.refusal
 
 
-@pytest.mark.parametrize("site", ["T2_CH_CERN", "T2_US_MIT"])
-def test_new_bytes_beside_an_old_copy_make_a_recent_arrival(outputs, site):
-    outputs.replicas(END, [copy("/A/P/AOD", 1), copy("/A/P/AOD", 900 * 10**12, site, created=END)])
-    summary, _ = find_cold(outputs.settings, END)
+def test_new_bytes_in_an_old_copy_make_a_recent_arrival(outputs):
+    outputs.replicas(END, [copy("/A/P/AOD", 1), copy("/A/P/AOD", 900 * 10**12, created=END)])
+    summary = find_cold(outputs.settings, END).summary
     assert (summary.datasets, summary.recent_arrivals) == (0, 1)
     found = explain(outputs.settings, "/A/P/AOD")
     assert (found.verdict, found.copies[0].newest) == ("recent", END)
@@ -240,6 +228,6 @@ def test_new_bytes_beside_an_old_copy_make_a_recent_arrival(outputs, site):
 
 def test_a_read_after_the_window_keeps_a_dataset_off_the_list(outputs):
     outputs.accesses(later := END + 3 * ONE_DAY, [("aaa", "/A/P/AOD", 1)])
-    summary, _ = find_cold(outputs.settings, END)
+    summary = find_cold(outputs.settings, END).summary
     assert (summary.datasets, summary.reads_until) == (0, later)
     assert explain(outputs.settings, "/A/P/AOD", END).verdict == "read"

@@ -37,6 +37,7 @@ def test_each_source_is_shown_by_itself(outputs):
         "eos": ("2017-01-30", {"2017-01": 4}),
         "condor": ("2017-02-01", {"2017-02": 1750}),
         "pileup": ("2017-02-01", {"2017-02": 3}),
+        "requests": ("2017-02-01", {"2017-02": 5}),
     }
     assert [(each.site, each.bytes) for each in found.copies] == [("T2_US_MIT", 5), ("T2_CH_CERN", 1)]
     assert (found.verdict, found.on_tape) == ("read", True)
@@ -86,6 +87,20 @@ def test_no_outputs_at_all_is_an_error(tmp_path):
 )
 def test_search(outputs, text, expected):
     assert [match.dataset for match in search_datasets(outputs.settings, text).datasets] == expected
+
+
+@pytest.mark.parametrize("name", [f"cms:{A}", f"{A}#0b1c-77", f"cms:{A}#0b1c-77"])
+def test_a_scope_or_a_block_means_the_dataset(outputs, name):
+    assert explain(outputs.settings, name).dataset == search_datasets(outputs.settings, name).datasets[0].dataset == A
+
+
+def test_a_dataset_that_has_left_the_disks_is_found_though_its_name_begins_another(outputs):
+    outputs.replicas(left := date(2017, 1, 20), [copy(A, 1)], ours=False)
+    outputs.replicas(END, [copy(f"{A}SIM", 50)])
+    found = explain(outputs.settings, A)
+    assert (found.verdict, found.last_on_disk) == ("not_on_disk", left)
+    matches = search_datasets(outputs.settings, A).datasets
+    assert [(each.dataset, each.bytes, each.last_on_disk) for each in matches] == [(A, 0, left), (f"{A}SIM", 50, END)]
 
 
 def test_search_counts_what_it_leaves_off(outputs):

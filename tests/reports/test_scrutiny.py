@@ -13,10 +13,16 @@ from cmspop.errors import CmspopError, DataError, NotReadyError
 from cmspop.reports.layout import BINS
 from cmspop.reports.plot import make_figure, write_notes
 from cmspop.reports.scrutiny import scrutinise, window_days
-from tests.reports.outputs import JOBS_HEADER, LONG_AGO, copy
+from cmspop.settings.reports import ReportsSettings
+from tests.reports.outputs import JOBS_HEADER, LONG_AGO, Outputs, copy
 
 END = date(2017, 2, 28)
 MONTH = days_between(date(2017, 1, 29), END)  # 31 days.
+
+
+@pytest.fixture
+def outputs(tmp_path):
+    return Outputs(tmp_path, reports=ReportsSettings(least_job_coverage=0))
 
 
 def run(outputs, dbs, months=(1,), day=END, **filters):
@@ -154,6 +160,21 @@ def test_no_jobs_at_all_is_refused(outputs):
     outputs.replicas(END, [copy("/A/P/AOD", 1)])
     with pytest.raises(NotReadyError, match="everything would look unused"):
         run(outputs, [])
+
+
+def test_few_job_days_are_refused_or_marked_across_the_plot(tmp_path):
+    (outputs := Outputs(tmp_path)).replicas(END, [copy("/A/P/AOD", 1)])
+    for day in MONTH[:16]:
+        outputs.jobs(day, counted=1 if day == MONTH[15] else 100)
+    with pytest.raises(NotReadyError, match=r"only 15 of 31 days \(1-month window\).*cmspop backfill"):
+        run(outputs, [])
+    for day in MONTH[16:30]:
+        outputs.jobs(day)
+    summary, _ = run(outputs, [])
+    assert "only 29 of 31 days" in summary.warning
+    assert [text.get_text().split()[0] for text in make_figure(summary, "log").axes[0].texts] == ["INCOMPLETE"]
+    outputs.jobs(END)
+    assert run(outputs, [])[0].warning is None
 
 
 @pytest.mark.parametrize("kevents", ["NaN", "-3", "many", "1e300"])

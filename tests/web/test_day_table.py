@@ -16,9 +16,8 @@ from cmspop_airflow.web.downloads import csv_download
 from tests.web.outputs import DAY, JETS, MUONS, ROWS, write_cmsspark_day, write_day
 
 
-def tops(settings, by_cmsspark=False):
-    parts = tuple(part for part in PublishedDay.of(settings, POPULARITY, DAY).parts() if part.size)
-    return tops_by_stream(parts, by_cmsspark)
+def tops(settings):
+    return tops_by_stream(settings, DAY)
 
 
 def downloaded(cells):
@@ -39,7 +38,7 @@ def test_streams_are_kept_apart_and_eos_is_not_summed_over_sites(settings):
 
 def test_a_day_of_cmsspark_gives_a_lower_bound_for_eos(settings):
     write_cmsspark_day(settings, DAY)
-    found = tops(settings, by_cmsspark=True)
+    found = tops(settings)
     assert (found["aaa"].datasets, found["aaa"].datasets_are_least) == ([(MUONS, 30), (JETS, 25)], False)
     assert (found["eos"].datasets, found["eos"].datasets_are_least) == ([(JETS, 6), (MUONS, 5)], True)
 
@@ -66,17 +65,17 @@ def test_a_damaged_table_is_named(settings, old, new):
     write_day(settings, DAY)
     path = Path(POPULARITY.folder(settings, DAY), "part-00000.csv")
     path.write_text(path.read_text().replace(old, new))
-    with pytest.raises(DataError, match=str(path)):
+    with pytest.raises(DataError, match=str(path.parent)):
         tops(settings)
 
 
 @pytest.mark.parametrize("cut", [lambda text: text[:-3], lambda text: text[: text.rindex("T2_A")], lambda text: ""])
 def test_a_table_that_is_cut_short_is_refused(settings, cut):
     write_day(settings, DAY)
-    path = Path(folder := POPULARITY.folder(settings, DAY), "part-00000.csv")
+    path = Path(POPULARITY.folder(settings, DAY), "part-00000.csv")
     path.write_text(cut(path.read_text()))
-    with pytest.raises(DataError, match="is damaged"):
-        read_table(folder)
+    with pytest.raises(DataError, match="2017/02/01"):
+        read_table(PublishedDay.of(settings, POPULARITY, DAY))
 
 
 def test_formulas_stay_text_and_all_else_is_unchanged():

@@ -49,9 +49,9 @@ def _reports_folder(settings: Settings) -> str:
 
 
 def _yearly_merge_folder(settings: Settings) -> str | None:
-    from cmspop.phedex.yearly import local_folder
+    from cmspop.settings.local_disk import yearly_folder
 
-    return str(local_folder(settings)) if settings.phedex_local_dir else None
+    return str(yearly_folder(settings)) if settings.phedex_local_dir else None
 
 
 def _report(findings: Iterable["Finding"]) -> None:

@@ -5,7 +5,7 @@ from datetime import date
 import click
 
 from cmspop.commands.common import DAY, DAYS, with_settings
-from cmspop.phedex.yearly import fetch_year, merge_range
+from cmspop.reports.yearly import fetch_year, merge_range
 from cmspop.settings import Settings, override
 
 _idir = click.option(

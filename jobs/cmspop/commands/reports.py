@@ -4,30 +4,29 @@ from collections.abc import Sequence
 from datetime import date
 
 import click
+import msgspec
 
 from cmspop.commands.common import DAY, print_table, with_settings
 from cmspop.days import LONGEST_RANGE
 from cmspop.errors import CmspopError
-from cmspop.reports.layout import (
-    BINS,
-    COLD,
-    COLD_CSV,
-    GROUPS,
-    SCRUTINY,
-    TAPE_WORDS,
-    USUAL_MONTHS,
-    Coverage,
-    describe_bytes,
-    describe_snapshot,
-)
+from cmspop.reports.layout import BINS, COLD, GROUPS, LIST_FILES, SCRUTINY, USUAL_MONTHS, describe_binary_bytes
 from cmspop.settings import Settings
 
-_MOST_WINDOWS, _MOST_MONTHS = 6, 120
+_MOST_WINDOWS, _MOST_MONTHS, _MOST_MATCHES = 6, 120, 5
 _days = click.option(
     "--days",
     type=click.IntRange(1, LONGEST_RANGE),
     help="The window's length.  [default: the setting reports.cold_days, 180]",
 )
+
+
+_day = click.option(
+    "--date",
+    "day",
+    type=DAY,
+    help="The window's last day, and the day of the copies.  [default: the newest that is done]",
+)
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the tables.")
 
 
 def _words(context: click.Context, option: click.Parameter, values: Sequence[str]) -> list[str]:
@@ -52,10 +51,19 @@ def _groups(context: click.Context, option: click.Parameter, values: Sequence[st
         raise click.BadParameter(f"a group is a number, or one of {', '.join(GROUPS)}") from None
 
 
+_tiers = click.option(
+    "--tier", "tiers", multiple=True, callback=_words, metavar="TIER,...", help="Only these data tiers."
+)
+
+
+def _print_json(report: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(report), indent=1))
+
+
 @click.command("scrutiny")
 @click.option("--date", "day", type=DAY, required=True, help="The last day of every window.")
 @click.option("--months", multiple=True, callback=_months, metavar="N,...", help="The windows.  [default: 3,6,12]")
-@click.option("--tier", "tiers", multiple=True, callback=_words, metavar="TIER,...", help="Only these data tiers.")
+@_tiers
 @click.option(
     "--group",
     "groups",
@@ -65,8 +73,11 @@ def _groups(context: click.Context, option: click.Parameter, values: Sequence[st
     help=f"Only copies of these PhEDEx groups: numbers, or {', '.join(GROUPS)}.",
 )
 @click.option("--fout", metavar="FOLDER", required=True, help="Where to write the plots and tables.")
+@_json
 @with_settings
-def scrutiny(settings: Settings, day: date, months: list[int], tiers: list[str], groups: list[int], fout: str) -> None:
+def scrutiny(
+    settings: Settings, day: date, months: list[int], tiers: list[str], groups: list[int], fout: str, as_json: bool
+) -> None:
     """Draw the review board's plot of disk volume by number of accesses."""
     from cmspop.reports.scrutiny_job import make_scrutiny
 
@@ -74,100 +85,76 @@ def scrutiny(settings: Settings, day: date, months: list[int], tiers: list[str],
 
     from cmspop.reports.saving import save_in
 
-    save_in(folder := settings.locate(fout), SCRUTINY, summary, files)
-    rows = [[name, *(describe_bytes(window.bars[name]) for window in summary.windows)] for name in BINS]
-    total = ["all", *(describe_bytes(window.total_bytes) for window in summary.windows)]
+    save_in(settings.storage, folder := settings.locate(fout), SCRUTINY, summary, files)
+    if as_json:
+        _print_json(summary)
+        return
+    rows = [[name, *(describe_binary_bytes(window.bars[name]) for window in summary.windows)] for name in BINS]
+    total = ["all", *(describe_binary_bytes(window.total_bytes) for window in summary.windows)]
     print_table(["accesses", *(f"{window.months}-month window" for window in summary.windows)], [*rows, total])
     click.echo("\n".join(["", *summary.notes, "", f"{folder}: {', '.join(sorted(files))}"]))
 
 
 @click.command("cold")
-@click.option("--date", "day", type=DAY, required=True, help="The window's last day, and the day of the copies.")
+@_day
 @_days
-@click.option("--fout", metavar="FOLDER", help=f"Write the whole list there, as {COLD_CSV}.")
+@click.option("--site", metavar="SITE", help="Only the copies at this site or node.")
+@_tiers
+@click.option("--fout", metavar="FOLDER", help=f"Write the whole lists there: {', '.join(LIST_FILES.values())}.")
+@_json
 @with_settings
-def cold(settings: Settings, day: date, days: int | None, fout: str | None) -> None:
-    """List the datasets on disk that nobody read, largest first.
+def cold(
+    settings: Settings,
+    day: date | None,
+    days: int | None,
+    site: str | None,
+    tiers: list[str],
+    fout: str | None,
+    as_json: bool,
+) -> None:
+    """List the data on disk that nobody used, largest first.
 
     It refuses when reads may have gone unseen. It only proposes, and deletes nothing.
     """
+    from cmspop.commands.report_text import print_cold
     from cmspop.reports.cold import find_cold
     from cmspop.reports.saving import save_in
 
-    summary, files = find_cold(settings, day, days)
-    if fout:  # A refusal too, so that nobody takes an older list for the current one.
-        save_in(settings.locate(fout), COLD, summary, files)
-    if summary.refusal:
-        raise CmspopError(summary.refusal)
-    if summary.largest:
-        print_table(
-            ["dataset", "size", "last read", "on tape", "sites"],
-            (
-                [
-                    row.dataset,
-                    describe_bytes(row.bytes),
-                    row.last_read or "none known",
-                    TAPE_WORDS[row.on_tape],
-                    " ".join(row.sites),
-                ]
-                for row in summary.largest
-            ),
-        )
-        click.echo()
-    click.echo(
-        f"Datasets unread from {summary.first_day} to {summary.reads_until}: {summary.datasets:,}\n"
-        f"Their size: {describe_bytes(summary.bytes)} of the {describe_bytes(summary.disk_bytes)} on disk\n"
-        f"Of that, known to be complete on tape: {describe_bytes(summary.bytes_on_tape)}\n"
-        f"Recent arrivals left out: {summary.recent_arrivals:,}\n"
-        f"{describe_snapshot(summary.snapshot_day)}\n"
-    )
-    _print_coverage(summary.coverage)
-    if fout:
-        click.echo(f"\nThe whole list is in {settings.locate(fout)}/{COLD_CSV}")
-    elif summary.datasets > len(summary.largest):
-        click.echo(f"\nOnly the largest {len(summary.largest)} are shown: --fout writes them all.")
+    if site == "":  # An unset shell variable must not widen the list to every site.
+        raise click.BadParameter("it is empty", param_hint="--site")
+    found = find_cold(settings, day, days, site, tiers)
+    if folder := fout and settings.locate(fout):  # A refusal too, so that nobody takes an older list for this one.
+        save_in(settings.storage, folder, COLD, found.summary, found.files())
+    if as_json:
+        lists = {verdict: getattr(found, verdict).to_dicts() for verdict in LIST_FILES}
+        _print_json(msgspec.structs.asdict(found.summary) | lists)
+    if found.summary.refusal:
+        raise CmspopError(found.summary.refusal)
+    if not as_json:
+        print_cold(found, folder)
 
 
 @click.command("explain")
 @click.argument("dataset")
-@click.option("--date", "day", type=DAY, help="The window's last day.  [default: the newest that is done]")
+@_day
 @_days
+@_json
 @with_settings
-def explain(settings: Settings, dataset: str, day: date | None, days: int | None) -> None:
-    """Show one dataset's reads and copies, and why it is or is not cold."""
+def explain(settings: Settings, dataset: str, day: date | None, days: int | None, as_json: bool) -> None:
+    """Show one dataset's signs of use and copies, and why it is or is not cold."""
+    from cmspop.commands.report_text import print_explanation
     from cmspop.reports import explain as reports
 
     try:
         found = reports.explain(settings, dataset, day, days)
     except reports.UnknownDatasetError as error:
-        similar = [repr(match.dataset) for match in reports.search_datasets(settings, dataset, 5).datasets]
-        raise CmspopError("\n  ".join([f"{error}{'. On disk now:' * bool(similar)}", *similar])) from None
-
-    click.echo(f"{found.reason}\n")
-    print_table(
-        ["source", "last read", "records from"],
-        ([reads.source, reads.last_read or "none known", reads.records_from] for reads in found.reads),
-    )
-    if months := sorted({month for reads in found.reads for month in reads.by_month}):
-        click.echo("\nReads by month. One read can show in several columns, so they do not add up.\n")
-        print_table(
-            ["month", *(f"{reads.source} {reads.unit}" for reads in found.reads)],
-            ([month, *(reads.by_month.get(month) for reads in found.reads)] for month in months),
-        )
-    if found.copies:
-        click.echo(f"\nCopies on disk on {found.day}. Complete copy on tape: {TAPE_WORDS[found.on_tape]}.\n")
-        rows = ([copy.site, describe_bytes(copy.bytes), copy.since, copy.newest] for copy in found.copies)
-        print_table(["site", "size", "since", "last added to"], rows)
-        click.echo(f"\n{describe_snapshot(found.snapshot_day)}")
-    click.echo(f"\nCoverage from {found.first_day} to {found.day}.\n")
-    _print_coverage(found.coverage)
-
-
-def _print_coverage(coverage: list[Coverage]) -> None:
-    from cmspop.reports.coverage import describe_gaps, describe_share
-
-    rows = ([source.source, describe_share(source), describe_gaps(source) or None] for source in coverage)
-    print_table(["source", "watched", "gaps"], rows)
+        matches = reports.search_datasets(settings, dataset, _MOST_MATCHES)
+        lines = [repr(match.dataset) for match in matches.datasets]
+        if left_out := matches.total - len(lines):
+            lines.append(f"and {left_out:,} more: add a word to narrow the search")
+        heading = f"{error}. Datasets that match: {matches.total:,}" if lines else str(error)
+        raise CmspopError("\n  ".join([heading, *lines])) from None
+    (_print_json if as_json else print_explanation)(found)
 
 
 COMMANDS: list[click.Command] = [scrutiny, cold, explain]

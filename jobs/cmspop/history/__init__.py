@@ -1,1 +1,1 @@
-"""Published days as tables."""
+"""The one reader of published days, ours and CMSSpark's, with its cache."""

@@ -1,82 +1,180 @@
-"""The datasets on disk that nobody read while everybody was watching. It proposes, and never deletes."""
+"""The copies on disk that nobody wanted while everybody was watching. It proposes, and never deletes."""
 
-from collections.abc import Mapping
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date
 
 import msgspec
-import numpy as np
 import polars as pl
 
-from cmspop.days import days_ending
-from cmspop.reports.copies import OtherInstanceError, copies_on, snapshot_day
-from cmspop.reports.coverage import find_objection, measure_coverage
-from cmspop.reports.history import reads_of
-from cmspop.reports.layout import COLD, COLD_CSV, TAPE_WORDS, ColdDataset, ColdSummary
+from cmspop.errors import CmspopError, DataError
+from cmspop.history.copies import SCHEMA, TIER, copies_on, snapshot_day
+from cmspop.history.store import History
+from cmspop.phedex.pipeline import PHEDEX
+from cmspop.reports.coverage import other_instance
+from cmspop.reports.layout import COLD, LIST_FILES, TAPE_WORDS, ColdDataset, ColdSummary, SiteTotals, Totals
 from cmspop.reports.saving import as_csv, publish_report
-from cmspop.reports.verdicts import days_to_search, judge
+from cmspop.reports.verdicts import judge_copies
+from cmspop.reports.watch import choose_window, watch_over
 from cmspop.settings import Settings
 
 LARGEST = 100
+_JUDGED = pl.Schema([*SCHEMA.items(), ("last_read", pl.Date), ("verdict", pl.String), ("reason", pl.String)])
+_IS_FRAGMENT = pl.col("complete").eq_missing(False)
+_BYTES = pl.col("bytes")
+_TOTALS = {
+    "datasets": pl.col("dataset").n_unique(),
+    "bytes": _BYTES.sum(),
+    "bytes_on_tape": (_BYTES * pl.col("on_tape")).sum(),
+    "fragment_bytes": (_BYTES * _IS_FRAGMENT).sum(),
+}
 
 
-def find_cold(settings: Settings, day: date, days: int | None = None) -> tuple[ColdSummary, Mapping[str, bytes]]:
-    """The summary and the files. Where coverage falls short there is no file, and `refusal` says why."""
-    window = days_ending(day, days or settings.reports.cold_days)
+class UnknownSiteError(CmspopError):
+    """No disk has this name, and an empty list would pass for a site with nothing cold."""
+
+
+@dataclass(frozen=True)
+class ColdList:
+    """`copies` has a row for each chosen dataset and node. The three lists have one for each dataset, largest first."""
+
+    summary: ColdSummary
+    copies: pl.DataFrame
+    cold: pl.DataFrame
+    recent: pl.DataFrame
+    unwatched: pl.DataFrame
+
+    def as_csv(self, rows: pl.DataFrame) -> bytes:
+        """Of any rows of the lists. Every row states the window and its coverage, because rows get copied out."""
+        summary = self.summary
+        table = rows.select(
+            "dataset",
+            "bytes",
+            pl.col("sites").list.join(" ").replace("", None),
+            "last_read",
+            pl.col("on_tape").replace_strict(TAPE_WORDS, return_dtype=pl.String),
+            "on_disk_since",
+            "newest_copy",
+            window=pl.lit(f"{summary.first_day} to {summary.day}"),
+            coverage=pl.lit("; ".join(f"{each.source} {each.watched}/{each.days}" for each in summary.coverage)),
+            snapshot=pl.lit(summary.snapshot_day, pl.Date),
+            fragments=pl.col("fragments").list.join(" ").replace("", None),
+            fragment_bytes="fragment_bytes",
+            reason="reason",
+        )
+        return as_csv(table)
+
+    def files(self) -> dict[str, bytes]:
+        """A refusal has none."""
+        lists = {} if self.summary.refusal else LIST_FILES
+        return {name: self.as_csv(getattr(self, verdict)) for verdict, name in lists.items()}
+
+
+def find_cold(
+    settings: Settings,
+    day: date | None = None,
+    days: int | None = None,
+    site: str | None = None,
+    tiers: Sequence[str] = (),
+) -> ColdList:
+    """Judge the copies of `day`, by default the newest that can be judged, at a site or node or everywhere.
+
+    Where it is not safe to call anything cold, `summary.refusal` says why, and the frames are empty.
+    Raises `NotReadyError` if there is no replica summary, and `UnknownSiteError`.
+    """
+    history, window = History(settings), choose_window(settings, day, days)
+    summary = ColdSummary(day=window[-1], first_day=window[0], coverage=[], site=site, tiers=list(tiers))
     try:
-        copies = copies_on(settings, day)
-    except OtherInstanceError as error:
-        refusal = f"no cold list for {window[0]} to {day}, since {error}"
-        return ColdSummary(day=day, first_day=window[0], coverage=[], refusal=refusal), {}
-    summary = ColdSummary(day=day, first_day=window[0], coverage=measure_coverage(settings, window))
-    if objection := find_objection(settings, summary.coverage, window):
-        summary.refusal = f"no cold list for {window[0]} to {day}, since reads may have gone unseen by {objection}"
-        return summary, {}
+        copies = global_copies(history, summary.day)
+    except DataError as error:
+        return _refuse(summary, [f"{PHEDEX.title}: {error}."])
+    summary.known_sites = copies["site"].unique().sort().to_list()
+    summary.known_tiers = copies.select(TIER.unique().sort()).to_series().to_list()
+    chosen, is_at_node = _choose(copies, summary)
 
-    on_disk = copies.group_by("dataset").agg(
-        pl.sum("bytes"), pl.first("on_tape"), sites="site", on_disk_since=pl.min("since"), newest_copy=pl.max("newest")
-    )
-    searched = days_to_search(settings, window)
-    last_read, summary.history_from = _last_reads(settings, on_disk["dataset"], searched)
-    judged = on_disk.with_columns(last_read=last_read).with_columns(
-        verdict=judge(pl.col("last_read"), pl.col("newest_copy"), window[0], is_watched=True)
-    )
-    cold = judged.filter(verdict="cold").sort("bytes", "dataset", descending=[True, False])
-
-    summary.snapshot_day, summary.reads_until = snapshot_day(settings, day), searched[-1]
-    summary.datasets, summary.recent_arrivals = len(cold), len(judged.filter(verdict="recent"))
-    summary.bytes, summary.disk_bytes = int(cold["bytes"].sum()), int(on_disk["bytes"].sum())
-    summary.bytes_on_tape = int(cold.filter("on_tape")["bytes"].sum())
-    summary.largest = msgspec.convert(cold.head(LARGEST).to_dicts(), list[ColdDataset])
-    return summary, {COLD_CSV: as_csv(_as_list(cold, summary))}
+    watch = watch_over(history, window)
+    summary.coverage, summary.quiet_sites, summary.notes = watch.coverage, watch.quiet_sites, list(watch.notes)
+    summary.released_days, summary.snapshot_day = watch.released_days, snapshot_day(history, summary.day)
+    if watch.objections:
+        return _refuse(summary, watch.objections)
+    if copies["catalogued"].has_nulls():
+        summary.notes.append("This replica day does not say which datasets DBS lacks, so none is unwatched for that.")
+    summary.reads_until = max(source.records_until or summary.day for source in watch.coverage)
+    return _as_lists(summary, judge_copies(chosen, watch).filter(is_at_node))
 
 
 def publish_cold(settings: Settings, day: date) -> ColdSummary:
     """A refusal is published too, so that nobody takes an older list for the current one."""
-    summary, files = find_cold(settings, day)
-    publish_report(settings, day, COLD, summary, files)
-    return summary
+    found = find_cold(settings, day)
+    publish_report(settings, day, COLD, found.summary, found.files())
+    return found.summary
 
 
-def _last_reads(settings: Settings, datasets: pl.Series, days: list[date]) -> tuple[pl.Series, date | None]:
-    """A read counts on any day, watched or not."""
-    last, history_from = np.full(len(datasets), "NaT", "datetime64[D]"), None
-    for reads in reads_of(settings, datasets, days):
-        last[reads.read] = np.datetime64(reads.day)
-        history_from = history_from or reads.day
-    return pl.Series(last), history_from
+def global_copies(history: History, day: date) -> pl.DataFrame:
+    published = history.day(PHEDEX, day)
+    if cause := other_instance(published):
+        raise DataError(f"{published.folder()} was {cause}: run `cmspop phedex --date {day} --inst global`")
+    return copies_on(history, day)
 
 
-def _as_list(cold: pl.DataFrame, summary: ColdSummary) -> pl.DataFrame:
-    """Every row states the window and its coverage, because rows get copied out of lists."""
-    return cold.select(
-        "dataset",
-        "bytes",
-        pl.col("sites").list.join(" "),
-        "last_read",
-        pl.col("on_tape").replace_strict(TAPE_WORDS),
-        "on_disk_since",
-        "newest_copy",
-        window=pl.lit(f"{summary.first_day} to {summary.day}"),
-        coverage=pl.lit("; ".join(f"{each.source} {each.watched}/{each.days}" for each in summary.coverage)),
-        snapshot=pl.lit(summary.snapshot_day, pl.Date),
+def _choose(copies: pl.DataFrame, summary: ColdSummary) -> tuple[pl.DataFrame, pl.Expr]:
+    """The copies to judge, and which of those to show. It puts the site's and the tiers' own spelling in `summary`."""
+    is_at_node = pl.lit(True)
+    if typed := (summary.site or "").strip():
+        places = dict(copies.select("node", "site").unique().rows()) | {site: site for site in summary.known_sites}
+        names = {name.upper(): name for name in places}
+        if typed.upper() not in names:
+            near = ", ".join(names[name] for name in difflib.get_close_matches(typed.upper()[:100], names, cutoff=0.5))
+            advice = f"did you mean {near}?" if near else "`cmspop cold` lists the sites"
+            raise UnknownSiteError(f"{typed[:100]!r} is no site or node with data on disk on {summary.day}: {advice}")
+        summary.site = name = names[typed.upper()]
+        copies, is_at_node = copies.filter(site=places[name]), (pl.col("site") == name) | (pl.col("node") == name)
+    elif summary.site:
+        raise UnknownSiteError("the site's name is blank")
+    if summary.tiers:
+        known = {tier.upper(): tier for tier in summary.known_tiers}
+        summary.tiers = [known.get(tier.upper(), tier) for tier in summary.tiers]
+        copies = copies.filter(TIER.is_in(summary.tiers))
+    return copies, is_at_node
+
+
+def _refuse(summary: ColdSummary, objections: list[str]) -> ColdList:
+    summary.refusal = "\n".join([f"There is no cold list for {summary.first_day} to {summary.day}.", *objections])
+    return _as_lists(summary, _JUDGED.to_frame())
+
+
+def _as_lists(summary: ColdSummary, copies: pl.DataFrame) -> ColdList:
+    listed = copies.filter(pl.col("verdict") != "read")
+    rows = (
+        listed.sort("node")
+        .group_by("verdict", "dataset")
+        .agg(
+            _BYTES.sum(),
+            sites=pl.col("node").filter(~_IS_FRAGMENT),
+            last_read=pl.first("last_read"),
+            on_tape=pl.first("on_tape"),
+            on_disk_since=pl.min("since"),
+            newest_copy=pl.max("newest"),
+            fragments=pl.col("node").filter(_IS_FRAGMENT),
+            fragment_bytes=_TOTALS["fragment_bytes"],
+            reason=pl.first("reason"),
+        )
+        .with_columns(tier=TIER)
+        .sort("bytes", "dataset", descending=[True, False])
     )
+    lists = {verdict: rows.filter(verdict=verdict).drop("verdict") for verdict in LIST_FILES}
+
+    summary.totals = {verdict: Totals() for verdict in LIST_FILES}
+    for verdict, *totals in listed.group_by("verdict").agg(**_TOTALS).rows():
+        summary.totals[verdict] = Totals(*totals)
+    sites = {site: SiteTotals(site, size) for site, size in copies.group_by("site").agg(_BYTES.sum()).rows()}
+    for site, verdict, *totals in listed.group_by("site", "verdict").agg(**_TOTALS).rows():
+        setattr(sites[site], verdict, Totals(*totals))
+    summary.by_site = sorted(sites.values(), key=lambda each: (-each.cold.bytes, each.site))
+
+    cold = summary.totals["cold"]
+    summary.datasets, summary.bytes, summary.bytes_on_tape = cold.datasets, cold.bytes, cold.bytes_on_tape
+    summary.disk_bytes, summary.recent_arrivals = int(copies["bytes"].sum()), summary.totals["recent"].datasets
+    summary.largest = msgspec.convert(lists["cold"].head(LARGEST).to_dicts(), list[ColdDataset])
+    return ColdList(summary, copies, **lists)

@@ -1,38 +1,31 @@
 """Which days each source was really watching. Silence on any other day says nothing about a dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date
 
-from cmspop.condor.pipeline import DBS_CONDOR
-from cmspop.daily.anomalies import THIN_SHARE, counted_with, usual
+from cmspop.daily.accounting import Counts
+from cmspop.daily.anomalies import RECENT_DAYS, THIN_SHARE, counted_with, usual
 from cmspop.daily.pipeline import Pipeline
 from cmspop.daily.published import PublishedDay
 from cmspop.daily.status import DayStatus, day_statuses
-from cmspop.days import days_ending, describe_days
-from cmspop.popularity.pipeline import POPULARITY
+from cmspop.days import days_ending
+from cmspop.errors import CmspopError
+from cmspop.history.store import History
 from cmspop.reports.layout import Coverage
+from cmspop.reports.quiet_sites import FEWEST_USUAL, QUIET_SHARE, SiteActivity, busiest_usual
 from cmspop.settings import Settings
-from cmspop.sources.streams import ACCESS_STREAMS
 
-UNBROKEN_DAYS = 14
 BY_CMSSPARK = "written by CMSSpark"
+JOBS_LACK = "jobs lack"
+_PILEUP = "DESIRED_CMSPileups"
 _SAMPLE_EVERY = 5  # Days of the history. Not 7, which would see one weekday only.
+
+_Period = list[dict[str, Counts]]  # Each day's counts, by stream, oldest first.
 
 
 def history_days(settings: Settings, window: list[date]) -> list[date]:
     return days_ending(window[-1], max(len(window), settings.reports.history_days))
-
-
-def measure_coverage(settings: Settings, window: list[date]) -> list[Coverage]:
-    return [
-        *_coverage_by(settings, POPULARITY, list(ACCESS_STREAMS), window),
-        *_coverage_by(settings, DBS_CONDOR, ["condor"], window),
-    ]
-
-
-def event_coverage(settings: Settings, window: list[date]) -> Coverage:
-    """The days on which HTCondor told how many events were read, and of which datasets."""
-    return _coverage_by(settings, DBS_CONDOR, ["condor"], window, fields=("dataset", "events"))[0]
 
 
 def other_instance(day: PublishedDay) -> str | None:
@@ -41,75 +34,96 @@ def other_instance(day: PublishedDay) -> str | None:
     return f"counted for DBS {summary.inst}" if summary and summary.inst != "global" else None
 
 
-def _coverage_by(
-    settings: Settings,
+def measure_coverage(
+    history: History,
     pipeline: Pipeline,
-    sources: Sequence[str],
     window: list[date],
-    fields: Sequence[str] = ("dataset",),
+    later: Sequence[date] = (),
+    needs_events: bool = False,
+    sites: Mapping[str, SiteActivity] = {},
 ) -> list[Coverage]:
-    """A stream is judged up to the day on which it was retired. A record without `fields` watched nothing."""
-    statuses = day_statuses(settings, pipeline, window, sending=False)
+    """Of each stream of the pipeline that is due in the window. With `needs_events`, only finished jobs matter."""
+    settings = history.settings
+    statuses = day_statuses(settings, pipeline, [*window, *later], sending=False)
     day_gaps = {status.day: _gap_of_day(status) for status in statuses}
-    sample = history_days(settings, window)[: -len(window)][::-_SAMPLE_EVERY]
-    before = (PublishedDay.of(settings, pipeline, day).summary() for day in sample)
-    periods = (
-        [status.counts for status in statuses if not day_gaps[status.day]],
-        [summary.streams for summary in before if summary and summary.inst == "global"],
-    )
+    needed = {status.day: pipeline.needs(settings, status.day) for status in statuses}
+    before = history_days(settings, window)[: -len(window)]
+    periods = [
+        _counts_on(history, pipeline, before[::-_SAMPLE_EVERY][::-1]),
+        _counts_on(history, pipeline, before[-RECENT_DAYS:]),
+        [status.counts for status in statuses if not day_gaps[status.day] and status.day <= window[-1]],
+    ]
     coverage = []
-    for source in sources:
-        # A day's own flag looks back four weeks only, so a longer outage would pass for normal.
-        normal = max(usual([counted_with(day[source], fields) for day in days if source in day]) for days in periods)
-        due = [status for status in statuses if source in [each.name for each in pipeline.needs(settings, status.day)]]
-        gaps: dict[str, list[date]] = {}
+    for stream in pipeline.streams:
+        due = [status for status in statuses if stream in needed[status.day]]
+        if not (days := [status.day for status in due if status.day <= window[-1]]):
+            continue
+        gap_of = _gap_finder(stream.name, periods, needs_events, sites.get(stream.name))
+        found = Coverage(source=stream.name, days=len(days), first_day=days[0], watched=len(days), gaps={})
         for status in due:
-            if cause := day_gaps[status.day] or _gap_of_source(status, source, fields, normal):
-                gaps.setdefault(cause, []).append(status.day)
-        if due:
-            watched = len(due) - sum(map(len, gaps.values()))
-            coverage.append(Coverage(source=source, days=len(due), watched=watched, gaps=gaps))
+            if cause := day_gaps[status.day] or gap_of(status):
+                (found.gaps if status.day <= window[-1] else found.gaps_since).setdefault(cause, []).append(status.day)
+        found.watched -= sum(map(len, found.gaps.values()))
+        coverage.append(found)
     return coverage
+
+
+def _counts_on(history: History, pipeline: Pipeline, days: list[date]) -> _Period:
+    found = []
+    for day in days:
+        with suppress(CmspopError, PermissionError):  # Reading the day's signs of use reports it.
+            if (summary := history.day(pipeline, day).summary()) and summary.inst == "global":
+                found.append(summary.streams)
+    return found
 
 
 def _gap_of_day(status: DayStatus) -> str | None:
     if status.by_cmsspark:
         return BY_CMSSPARK
     if status.state not in ("done", "partial"):
-        return "stale" if status.state == "stale" else "missing"
+        return status.state if status.state in ("stale", "failed") else "missing"
     return None if status.inst == "global" else f"counted for DBS {status.inst}"
 
 
-def _gap_of_source(status: DayStatus, source: str, fields: Sequence[str], normal: float) -> str | None:
-    if source not in status.counts:
-        return "left out"
-    if kinds := [flag.kind for flag in status.flags if flag.stream == source and flag.kind != "lacking"]:
-        return kinds[0]
-    counts = status.counts[source]
-    if (telling := counted_with(counts, fields)) and telling >= THIN_SHARE * normal:
-        return None
-    return "thin" if counts.counted < THIN_SHARE * normal else f"jobs lack their {' or '.join(fields)}"
+def _gap_finder(
+    source: str, periods: list[_Period], needs_events: bool, sites: SiteActivity | None
+) -> Callable[[DayStatus], str | None]:
+    """The last period is the window. A day's own flag looks back only four weeks, and so misses a longer outage."""
+    own = [[day[source] for day in period if source in day] for period in periods]
+    fields = ("dataset", "events") if needs_events else ("dataset",)
+    normal = max(usual([counted_with(counts, fields) for counts in period]) for period in own)
+    least = {} if needs_events else _least_reports(own)
+
+    def gap_of(status: DayStatus) -> str | None:
+        if not (counts := status.counts.get(source)):
+            return "left out"
+        flags = {flag.kind for flag in status.flags if flag.stream == source}
+        if "uncatalogued" in flags:
+            return "uncatalogued"
+        if "thin" in flags or counts.counted < THIN_SHARE * normal:
+            return None if sites and sites.explains_thin(status.day) else "thin"
+        if not (telling := counted_with(counts, fields)) or telling < THIN_SHARE * normal:
+            return f"{JOBS_LACK} their {' or '.join(fields)}"
+        lacking = [field for field, reports in _reports_with(counts).items() if reports < least.get(field, 0)]
+        return f"{JOBS_LACK} {' and '.join(lacking)}" if lacking else None
+
+    return gap_of
 
 
-def find_objection(settings: Settings, coverage: list[Coverage], window: list[date]) -> str | None:
-    """Why no dataset may be called cold over this window, if that is so."""
-    last_days = window[-UNBROKEN_DAYS:]
-    alike: dict[str, list[str]] = {}  # The streams share their days, and so most of their gaps.
-    for source in coverage:
-        faults = []
-        if source.share < settings.cold_coverage:
-            faults.append(f"watched {describe_share(source)}, under the {settings.cold_coverage * 100:g}% needed")
-        if any(day >= last_days[0] for days in source.gaps.values() for day in days):
-            faults.append(f"a gap in the last {len(last_days)} days")
-        if faults:
-            alike.setdefault(f"{', and '.join(faults)} ({describe_gaps(source)})", []).append(source.source)
-    return "; ".join(f"{', '.join(sources)}: {fault}" for fault, sources in alike.items()) or None
+def _reports_with(counts: Counts) -> dict[str, int]:
+    """HTCondor's reports that give each field that can name a dataset. Version 1 counted only finished pile-up jobs."""
+    finished = {_PILEUP: counts.counted_with["pileup"]} if "pileup" in counts.counted_with else {}
+    return getattr(counts, "records_with", None) or finished
 
 
-def describe_share(source: Coverage) -> str:
-    # Rounded down, so that 94.97% never reads as 95%.
-    return f"{source.watched} of {source.days} days, {1000 * source.watched // source.days / 10:g}%"
-
-
-def describe_gaps(source: Coverage) -> str:
-    return "; ".join(f"{cause}: {describe_days(days)}" for cause, days in source.gaps.items())
+def _least_reports(periods: list[list[Counts]]) -> dict[str, float]:
+    """Below these numbers a field has vanished. Few jobs have some of the fields, and their numbers swing."""
+    days = [[_reports_with(counts) for counts in period] for period in periods]
+    least = {}
+    for field in {field for period in days for day in period for field in day}:
+        numbers = [[day[field] for day in period if field in day] for period in days]
+        if (normal := max(map(busiest_usual, numbers))) >= FEWEST_USUAL:
+            least[field] = QUIET_SHARE * normal
+        elif any(map(any, numbers)) and not any(numbers[-1]):
+            least[field] = 1
+    return least

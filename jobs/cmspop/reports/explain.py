@@ -2,66 +2,75 @@
 
 from collections import Counter
 from datetime import date
+from typing import Literal
 
 import msgspec
 import polars as pl
 
-from cmspop.daily.published import published_days
-from cmspop.days import ONE_DAY, days_ending
-from cmspop.errors import CmspopError, NotReadyError
-from cmspop.history.pipelines import PIPELINES
-from cmspop.phedex.pipeline import PHEDEX
-from cmspop.reports.copies import copies_on, snapshot_day
-from cmspop.reports.coverage import UNBROKEN_DAYS, find_objection, measure_coverage
-from cmspop.reports.daily_reads import PER_EVENT
-from cmspop.reports.history import reads_of
-from cmspop.reports.layout import UNITS, Coverage
-from cmspop.reports.verdicts import Verdict, days_to_search, judge
+from cmspop.errors import CmspopError
+from cmspop.history.copies import last_on_disk, snapshot_day
+from cmspop.history.store import History
+from cmspop.reports.cold import global_copies
+from cmspop.reports.coverage import history_days
+from cmspop.reports.layout import SOURCE_TITLES, UNITS, Coverage, QuietSite
+from cmspop.reports.verdicts import UNSEEN, judge_copies
+from cmspop.reports.watch import Watch, choose_window, watch_over
 from cmspop.settings import Settings
+from cmspop.sources.names import plain_dataset
 
 LONGEST_TEXT = 1000
+Verdict = Literal["cold", "read", "recent", "not_on_disk", "unwatched"]
 
 
 class UnknownDatasetError(CmspopError):
-    """The dataset is not on disk, and no read of it is known."""
+    """The dataset is not known to have been on disk or to have been read."""
 
 
 class Reads(msgspec.Struct, kw_only=True):
     """What one source saw. Its days add up; different sources do not."""
 
     source: str  # A key of `layout.UNITS`.
+    title: str = ""
     unit: str
     last_read: date | None
     by_day: dict[date, int]  # Only days with a read, oldest first. A job may read 0 events.
     by_month: dict[str, int]  # The same, by YYYY-MM.
-    records_from: date | None = None  # The earliest day of its pipeline in which reads were looked for.
+    recorded_days: list[date] = []  # Those on which the source has records of any dataset. No other was watched.
+    records_from: date | None = None
+    records_until: date | None = None
 
 
 class Copy(msgspec.Struct, kw_only=True):
-    site: str
+    site: str  # The node's name.
     bytes: int
-    since: date
-    newest: date  # When the last of its bytes arrived.
+    since: date | None
+    newest: date | None  # When the last of its bytes arrived.
+    complete: bool | None = None  # False: a fragment. None: not known.
+    verdict: Verdict = "unwatched"
+    reason: str | None = None  # Why it is unwatched.
 
 
 class Explanation(msgspec.Struct, kw_only=True):
     dataset: str
     day: date  # The day of the copies, and the last of the window.
     first_day: date  # Of the window.
-    history_from: date | None  # The earliest day in which reads were looked for.
-    verdict: Verdict
+    verdict: Verdict  # "cold" if any copy is.
     reason: str  # The verdict and its grounds, as a sentence or two.
-    reads: list[Reads]  # Each source that is in use or saw a read.
+    reads: list[Reads]  # Each source that is in use or has records.
     copies: list[Copy]  # Largest first.
+    last_on_disk: date | None = None  # For a dataset with no copy on `day`.
     snapshot_day: date | None  # Of the replica catalogue behind `copies` and `on_tape`. None: not known.
     on_tape: bool | None  # Whether tape holds a complete copy. None: not known.
     coverage: list[Coverage]
+    quiet_sites: list[QuietSite] = []
+    notes: list[str] = []
 
 
 class Match(msgspec.Struct, kw_only=True):
     dataset: str
     bytes: int  # Of all its copies on disk.
-    sites: int
+    sites: int  # Those that hold more than a fragment.
+    last_on_disk: date
 
 
 class Matches(msgspec.Struct, kw_only=True):
@@ -71,115 +80,100 @@ class Matches(msgspec.Struct, kw_only=True):
 
 
 def explain(settings: Settings, dataset: str, day: date | None = None, days: int | None = None) -> Explanation:
-    """Judge `dataset` as `cmspop cold` would over the `days` that end on `day`.
+    """Judge `dataset` as `cmspop cold` would over the `days` that end on `day`, and with its defaults.
 
-    The defaults are the setting `reports.cold_days` and the newest day that all pipelines have done.
-    Raises `UnknownDatasetError`, or another `CmspopError` or an `OSError` when the outputs are absent or damaged.
+    Raises `UnknownDatasetError`, or another `CmspopError` or an `OSError` when the replica day is absent or damaged.
     """
-    dataset = _checked(dataset)
-    last_day = day or _newest_day(settings)
-    window = days_ending(last_day, days or settings.reports.cold_days)
-    rows = copies_on(settings, last_day).filter(dataset=dataset).sort("bytes", "site", descending=[True, False])
-    copies = msgspec.convert(rows.to_dicts(), list[Copy])
-    seen, records_from = _seen(settings, dataset, days_to_search(settings, window))
-    if not copies and not seen:
-        raise UnknownDatasetError(f"{dataset!r} is not on disk on {last_day}, and no read of it is known")
+    dataset, history, window = _as_name(dataset), History(settings), choose_window(settings, day, days)
+    on_disk = global_copies(history, window[-1]).filter(dataset=dataset)
+    watch = watch_over(history, window)
+    seen, last_seen = watch.signs.of_dataset(dataset), None
+    if on_disk.is_empty():
+        past = last_on_disk(history, history_days(settings, window), pl.col("dataset") == dataset)
+        if not (last_seen := next(iter(past["last_on_disk"]), None)) and not seen:
+            raise UnknownDatasetError(f"{dataset!r} is not on disk on {window[-1]}, and no copy or read of it is known")
 
-    coverage = measure_coverage(settings, window)
-    shown = {*seen, *(source.source for source in coverage), "pileup"}
-    reads = [_as_reads(source, seen.get(source, {}), records_from.get(source)) for source in UNITS if source in shown]
-    verdict, reason = _judge(reads, copies, window, find_objection(settings, coverage, window))
+    rows = judge_copies(on_disk, watch).with_columns(site="node").sort("bytes", "site", descending=[True, False])
+    copies = msgspec.convert(rows.to_dicts(), list[Copy])
+    shown = {*watch.signs.recorded, *(source.source for source in watch.coverage)}
+    reads = [_as_reads(source, seen.get(source, {}), watch) for source in UNITS if source in shown]
+    verdict, reason = _judge(reads, copies, watch, last_seen)
     return Explanation(
         dataset=dataset,
-        day=last_day,
+        day=window[-1],
         first_day=window[0],
-        history_from=min(records_from.values(), default=None),
         verdict=verdict,
         reason=reason,
         reads=reads,
         copies=copies,
-        snapshot_day=snapshot_day(settings, last_day),
+        last_on_disk=last_seen,
+        snapshot_day=snapshot_day(history, window[-1]),
         on_tape=rows["on_tape"][0] if copies else None,
-        coverage=coverage,
+        coverage=watch.coverage,
+        quiet_sites=watch.quiet_sites,
+        notes=watch.notes,
     )
 
 
 def search_datasets(settings: Settings, text: str, limit: int = 50) -> Matches:
-    """The datasets on disk on the newest day whose names hold every word of `text`, in any case. `*` is a wildcard.
+    """The datasets that are or were on disk, and whose names hold every word of `text`, in any case.
 
-    Raises as `explain` does when there is no replica summary.
+    `*` is a wildcard. Raises as `explain` does when there is no replica summary.
     """
-    text, day = _checked(text), _newest_day(settings)
-    name = pl.col("dataset").str.to_lowercase()
-    patterns = [".*".join(map(pl.escape_regex, word.split("*"))) for word in text.lower().split()]
-    found = (
-        copies_on(settings, day)
+    text, history, window = _as_name(text), History(settings), choose_window(settings)
+    patterns = ["(?i)" + ".*".join(map(pl.escape_regex, word.split("*"))) for word in text.split()]
+    is_match = pl.all_horizontal(pl.lit(True), *map(pl.col("dataset").str.contains, patterns))
+    present = (
+        global_copies(history, window[-1])
+        .filter(is_match)
         .group_by("dataset")
-        .agg(pl.sum("bytes"), sites=pl.len())
-        .filter(pl.lit(True), *map(name.str.contains, patterns))
+        .agg(pl.sum("bytes"), sites=pl.col("complete").fill_null(True).sum(), last_on_disk=pl.lit(window[-1]))
     )
-    best = found.sort(name == text.lower(), "bytes", "dataset", descending=[True, True, False]).head(limit)
-    return Matches(day=day, total=len(found), datasets=msgspec.convert(best.to_dicts(), list[Match]))
+    gone = last_on_disk(history, history_days(settings, window), is_match).join(present, "dataset", how="anti")
+    found = pl.concat([present, gone], how="diagonal").with_columns(pl.col("bytes", "sites").fill_null(0))
+    is_exact = pl.col("dataset").str.to_lowercase() == text.lower()
+    best = found.sort(is_exact, "bytes", "dataset", descending=[True, True, False]).head(limit)
+    return Matches(day=window[-1], total=len(found), datasets=msgspec.convert(best.to_dicts(), list[Match]))
 
 
-def _checked(text: str) -> str:
+def _as_name(text: str) -> str:
     if len(text) > LONGEST_TEXT:
         raise UnknownDatasetError(f"no dataset has a name of more than {LONGEST_TEXT:,} characters")
-    return text.strip().encode(errors="replace").decode()
+    return plain_dataset(text).encode(errors="replace").decode()
 
 
-def _seen(settings: Settings, dataset: str, days: list[date]) -> tuple[dict[str, dict[date, int]], dict[str, date]]:
-    """By source: its reads of the dataset, and the first day of which it has records."""
-    seen: dict[str, dict[date, int]] = {}
-    records_from: dict[str, date] = {}
-    for reads in reads_of(settings, pl.Series([dataset]), days):
-        records_from.setdefault(reads.source, reads.day)
-        for amount in reads.amounts.tolist():
-            seen.setdefault(reads.source, {})[reads.day] = amount // PER_EVENT if reads.source == "condor" else amount
-    return seen, records_from
-
-
-def _as_reads(source: str, by_day: dict[date, int], records_from: date | None) -> Reads:
+def _as_reads(source: str, by_day: dict[date, int], watch: Watch) -> Reads:
     by_month: Counter[str] = Counter()
     for day, amount in by_day.items():
         by_month[f"{day:%Y-%m}"] += amount
+    recorded = watch.signs.recorded.get(source, [])
     return Reads(
         source=source,
+        title=SOURCE_TITLES[source],
         unit=UNITS[source],
         last_read=max(by_day, default=None),
         by_day=by_day,
         by_month=dict(by_month),
-        records_from=records_from,
+        recorded_days=recorded,
+        records_from=min(recorded, default=None),
+        records_until=max(recorded, default=None),
     )
 
 
-def _judge(reads: list[Reads], copies: list[Copy], window: list[date], objection: str | None) -> tuple[Verdict, str]:
-    first, span = window[0], f"the {len(window)}-day window from {window[0]} to {window[-1]}"
-    last_reads = {each.source: each.last_read for each in reads if each.last_read}
-    last_read, newest = max(last_reads.values(), default=None), max((copy.newest for copy in copies), default=None)
-    verdict: Verdict = pl.select(
-        judge(pl.lit(last_read, pl.Date), pl.lit(newest, pl.Date), first, not objection)
-    ).item()
-
-    readers = ", ".join(f"{source} on {day}" for source, day in last_reads.items() if day >= first)
-    since = min((copy.since for copy in copies), default=None)
-    return verdict, {
-        "not_on_disk": f"Not cold: it has no copy on disk on {window[-1]}.",
-        "read": f"Not cold: it has been read since {first}, last by {readers}.",
-        "recent": f"Not cold: no read is known in {span}, but its newest bytes on disk arrived only on {newest}.",
-        "unwatched": f"Cannot be called cold: no read is known in {span}, but one may have gone unseen by {objection}.",
-        "cold": f"Cold: on disk since {since}, and no stream or job read it in {span}.",
-    }[verdict]
-
-
-def _newest_day(settings: Settings) -> date:
-    """The day to judge by.
-
-    The pipelines finish a day at different times. One that is more than a fortnight behind is not waited for.
-    """
-    newest = {pipeline: next(published_days(settings, pipeline), None) for pipeline in PIPELINES}
-    if not (replicas := newest[PHEDEX]):
-        raise NotReadyError(f"{PHEDEX.output(settings)} has no replica summary: run `cmspop phedex`, or check --root")
-    days = [day for day in newest.values() if day]
-    slowest = min(day for day in days if replicas - day <= UNBROKEN_DAYS * ONE_DAY)
-    return next((day for day in published_days(settings, PHEDEX) if day <= slowest), replicas)
+def _judge(reads: list[Reads], copies: list[Copy], watch: Watch, last_seen: date | None) -> tuple[Verdict, str]:
+    first, last = watch.window[0], watch.window[-1]
+    unused = f"no sign of use is known in the {len(watch.window)}-day window from {first} to {last}"
+    verdicts = {copy.verdict for copy in copies}
+    if not copies:
+        left = f" It was last seen there on {last_seen}." if last_seen else ""
+        return "not_on_disk", f"Not cold: it has no copy on disk on {last}.{left}"
+    if "read" in verdicts:
+        recent = [f"{each.title} on {each.last_read}" for each in reads if each.last_read and each.last_read >= first]
+        return "read", f"Not cold: it has been in use since {first}, last seen by {', '.join(recent)}."
+    if cold := [copy.site for copy in copies if copy.verdict == "cold"]:
+        return "cold", f"Cold{'' if len(cold) == len(copies) else ' at ' + ', '.join(cold)}: {unused}."
+    if reasons := list(dict.fromkeys(copy.reason for copy in copies if copy.reason)):
+        objections = watch.objections if UNSEEN in reasons else []
+        return "unwatched", "\n".join([f"Cannot be called cold: {unused}, but {', and '.join(reasons)}.", *objections])
+    newest = max(copy.newest or last for copy in copies)
+    return "recent", f"Not cold: {unused}, but its newest bytes on disk arrived only on {newest}."

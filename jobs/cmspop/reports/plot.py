@@ -6,13 +6,12 @@ from collections.abc import Callable
 from datetime import date
 
 import matplotlib
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cmspop.days import describe_days
 from cmspop.reports import layout
-from cmspop.reports.layout import BINS, GROUPS, ScrutinySummary, Window, describe_bytes
+from cmspop.reports.layout import BINS, GROUPS, ScrutinySummary, Window, describe_binary_bytes
 
 _COLOURS = ("#5790fc", "#f89c20", "#e42536", "#964a8b", "#9c9ca1", "#7a21dd")  # CMS's, safe for the colour-blind.
 _GREY = "#444444"
@@ -42,6 +41,7 @@ def write_notes(summary: ScrutinySummary) -> list[str]:
         *days_note("Days with no job records", lambda w: w.missing_job_days, "their reads are not counted"),
     ]
     notes = [
+        *filter(None, [summary.warning]),
         *(missing or ["No day is missing."]),
         *days_note("Days with doubtful job records", lambda w: w.doubtful_job_days, "reads may be undercounted"),
     ]
@@ -49,10 +49,10 @@ def write_notes(summary: ScrutinySummary) -> list[str]:
         counts = each(lambda window: f"{window.cmsspark_replica_days} / {window.cmsspark_job_days}")
         notes.append(f"Days written by CMSSpark, of replicas / of jobs: {counts}.")
     if any(window.pileup_bytes for window in windows):
-        sizes = each(lambda window: describe_bytes(window.pileup_bytes))
+        sizes = each(lambda window: describe_binary_bytes(window.pileup_bytes))
         notes.append(f"In the zero bins, but read as pile-up: {sizes}.")
     if any(window.unmeasured_bytes for window in windows):
-        sizes = each(lambda window: describe_bytes(window.unmeasured_bytes))
+        sizes = each(lambda window: describe_binary_bytes(window.unmeasured_bytes))
         notes.append(f"With no events in DBS, and so in bin 1 if read at all: {sizes}.")
     return notes
 
@@ -73,7 +73,7 @@ def draw(summary: ScrutinySummary) -> dict[str, bytes]:
 
 def make_figure(summary: ScrutinySummary, scale: str) -> Figure:
     tallest = max(size for window in summary.windows for size in window.bars.values())
-    unit = describe_bytes(tallest).split()[1]
+    unit = describe_binary_bytes(tallest).split()[1]
     power = layout.BYTE_UNITS.index(unit)
     definition = (
         "One access is one pass of HTCondor jobs over all of a dataset's events. "
@@ -93,18 +93,22 @@ def make_figure(summary: ScrutinySummary, scale: str) -> Figure:
     figure.text(0.075, 1 - 0.2 / height, title, size=17, weight="bold", va="top")
     figure.text(0.075, 1 - 0.56 / height, "\n".join(heading), color=_GREY, va="top", parse_math=False)
     figure.text(0.075, 0.15 / height, "\n".join(notes), color=_GREY, size=9, linespacing=1.45)
+    if summary.warning:
+        mark = "\n".join(["INCOMPLETE", *textwrap.wrap(summary.warning.removeprefix("INCOMPLETE. "), 60)])
+        style = {"size": 22, "weight": "bold", "color": _COLOURS[2], "alpha": 0.55, "rotation": 12}
+        axes.text(0.5, 0.45, mark, style, transform=axes.transAxes, ha="center", va="center")
     return figure
 
 
 def _draw_bars(axes: Axes, summary: ScrutinySummary, unit_bytes: int, scale: str) -> None:
-    places, width = np.arange(len(BINS)), 0.82 / len(summary.windows)
+    places, width = range(len(BINS)), 0.82 / len(summary.windows)
     for number, window in enumerate(summary.windows):
         axes.bar(
-            places - 0.41 + (number + 0.5) * width,
+            [place - 0.41 + (number + 0.5) * width for place in places],
             [window.bars[name] / unit_bytes for name in BINS],
             width,
             color=_COLOURS[number],
-            label=f"{_span(window)}, from {window.first_day}: {describe_bytes(window.total_bytes)} in all",
+            label=f"{_span(window)}, from {window.first_day}: {describe_binary_bytes(window.total_bytes)} in all",
             log=scale == "log",
         )
     axes.set_xticks(places, BINS)

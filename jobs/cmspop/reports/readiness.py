@@ -19,7 +19,8 @@ def missing_for_scrutiny(settings: Settings, day: date) -> str:
 
 
 def missing_for_cold(settings: Settings, day: date) -> str:
-    return "; ".join(_not_done(settings, day, PIPELINES))
+    finder = Finder(settings)
+    return "; ".join(_not_done(settings, day, [each for each in PIPELINES if each.due_days(finder, [day])]))
 
 
 def _not_done(settings: Settings, day: date, pipelines: Sequence[Pipeline]) -> list[str]:

@@ -2,38 +2,39 @@
 
 import statistics
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
 
-import numpy as np
 import polars as pl
 from dateutil.relativedelta import relativedelta
-from xxhash import xxh3_64_hexdigest
 
 from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.daily.anomalies import THIN_SHARE
-from cmspop.daily.published import PublishedDay
 from cmspop.days import ONE_DAY, days_between
 from cmspop.errors import CmspopError, NotReadyError
-from cmspop.phedex.fetch import fetch_days
-from cmspop.phedex.merge import fold_groups
-from cmspop.phedex.parts import local_day
+from cmspop.history.copies import TIER
+from cmspop.history.grid import column
+from cmspop.history.months import Month
+from cmspop.history.replicas import IS_DISK, KEY, REPLICAS, fold_groups, group_folds
+from cmspop.history.signs import JOBS, PER_EVENT
+from cmspop.history.store import History
 from cmspop.phedex.pipeline import PHEDEX
-from cmspop.phedex.summaries import Summaries, open_summaries
-from cmspop.phedex.yearly import local_folder
-from cmspop.reports.cache import Cache
-from cmspop.reports.copies import IS_DISK
-from cmspop.reports.coverage import BY_CMSSPARK, event_coverage, other_instance
-from cmspop.reports.daily_reads import EVENTS, PER_EVENT, PILEUP, is_ours
-from cmspop.reports.history import reads_of
+from cmspop.reports.coverage import BY_CMSSPARK, measure_coverage, other_instance
 from cmspop.reports.layout import BINS, ScrutinySummary, Window
 from cmspop.settings import Settings
-from cmspop.storage import LOCAL, is_local
 
 _NEIGHBOURS = 14  # On each side.
-_TIER = pl.col("dataset").str.extract(r"([^/]*)$")
+
+
+@dataclass(frozen=True)
+class _Year:
+    """The days of the longest window."""
+
+    history: History
+    replicas: list[Month]
+    sound_replica_days: list[date]
+    jobs: list[Month]
+    doubtful_job_days: set[date]
 
 
 @dataclass(frozen=True)
@@ -60,102 +61,101 @@ def scrutinise(
 
     `read_dbs` gives dataset, events and created. It is slow, so it is called last, when nothing else can fail.
     """
-    longest = window_days(day, max(months))
-    gaps = event_coverage(settings, longest).gaps
-    doubtful = {each for cause, days in gaps.items() if cause != BY_CMSSPARK for each in days}
-    with open_summaries(*_on_local_disk(settings, longest)) as found:
-        sound = _sound_days(settings, found)
-        uses = [_measure(settings, found, sound, day, n, tiers, groups, doubtful) for n in sorted(set(months))]
+    history, longest = History(settings), window_days(day, max(months))
+    jobs = list(history.months(JOBS, longest))
+    [coverage] = measure_coverage(history, DBS_CONDOR, longest, needs_events=True)
+    doubtful = {each for cause, days in coverage.gaps.items() if cause != BY_CMSSPARK for each in days}
+    replicas = list(history.months(REPLICAS, longest))
+    year = _Year(history, replicas, _sound_days(history, replicas), jobs, doubtful)
+    uses = [_measure(year, window_days(day, n), n, tiers, groups) for n in sorted(set(months))]
     if uses[-1].datasets.is_empty():
         raise CmspopError(f"nothing on T1 or T2 disk from {longest[0]} to {day} passes --tier and --group")
+    summary = ScrutinySummary(day=day, windows=[use.window for use in uses], tiers=[*tiers], groups=[*groups])
+    summary.warning = _check_job_days(settings, summary.windows)
     catalogue = read_dbs()
-    table = pl.concat(_sort_into_bins(use, catalogue) for use in uses)
-    return ScrutinySummary(day=day, windows=[use.window for use in uses], tiers=[*tiers], groups=[*groups]), table
+    return summary, pl.concat(_sort_into_bins(use, catalogue) for use in uses)
 
 
-def _on_local_disk(settings: Settings, days: list[date]) -> tuple[Path, list[date]]:
-    """A folder in the yearly merge's layout, and the days to look for in it."""
-    source = PHEDEX.output(settings)
-    if not is_local(source):
-        fetched = fetch_days(source, days, local_folder(settings))
-        return local_folder(settings), fetched.copied + fetched.unchanged
-    # Copying a year takes longer than parsing it.
-    links = Cache(settings).folder / "replicas" / xxh3_64_hexdigest(source.encode())
-    links.mkdir(parents=True, exist_ok=True)
-    for day in days:
-        with suppress(FileExistsError):
-            local_day(links, day).symlink_to(PHEDEX.folder(settings, day))
-    return links, days
+def _check_job_days(settings: Settings, windows: list[Window]) -> str | None:
+    """A warning or a refusal, since a day with no jobs makes everything look less used."""
+
+    def under(share: float) -> str:
+        short = [each for each in windows if each.sound_job_days < share * each.days]
+        return ", ".join(f"{each.sound_job_days} of {each.days} days ({each.months}-month window)" for each in short)
+
+    if counts := under(settings.reports.least_job_coverage):
+        raise NotReadyError(
+            f"there is no scrutiny plot: HTCondor has sound records for only {counts}. "
+            "Run the other days with `cmspop backfill`, or choose shorter windows with --months"
+        )
+    counts = under(settings.cold_coverage)
+    return f"INCOMPLETE. HTCondor has sound records for only {counts}, so data looks less used." if counts else None
 
 
-def _sound_days(settings: Settings, summaries: Summaries) -> list[date]:
+def _sound_days(history: History, replicas: list[Month]) -> list[date]:
     """Nothing but its size shows that a day of CMSSpark's was cut short, and it would pass for emptied disks."""
-    days = [day for day in summaries.days if not other_instance(PublishedDay.of(settings, PHEDEX, day))]
-    sizes = [int(summaries.rows(day).sizes.sum()) for day in days]
+    days, sizes = [], []
+    for month in replicas:
+        for day, size in zip(month.days, month.rows.select(month.amounts.sum()).collect().row(0), strict=True):
+            if not other_instance(history.day(PHEDEX, day)):
+                days.append(day)
+                sizes.append(size)
 
     def usual(place: int) -> int:
         neighbours = sizes[max(0, place - _NEIGHBOURS) : place] + sizes[place + 1 : place + 1 + _NEIGHBOURS]
-        return statistics.median_low(neighbours or [0])
+        return int(statistics.median_low(neighbours or [0]))
 
     return [day for place, day in enumerate(days) if sizes[place] >= THIN_SHARE * usual(place)]
 
 
-def _measure(
-    settings: Settings,
-    summaries: Summaries,
-    sound_days: list[date],
-    last_day: date,
-    months: int,
-    tiers: Sequence[str],
-    groups: Sequence[int],
-    doubtful: set[date],
-) -> _Use:
-    days = window_days(last_day, months)
-    disk_days = [day for day in sound_days if day >= days[0]]
-    if not disk_days:
-        raise NotReadyError(f"{PHEDEX.output(settings)} has no usable replica summary from {days[0]} to {last_day}")
-    on_disk = _byte_days(replace(summaries, days=disk_days), tiers, groups)
-
-    totals = {source: np.zeros(len(on_disk), np.int64) for source in ("condor", "pileup")}
-    by_cmsspark: dict[date, bool] = {}
-    for reads in reads_of(settings, on_disk["dataset"], days, [EVENTS, PILEUP]):
-        totals[reads.source][reads.read] += reads.amounts
-        if reads.source == "condor":
-            by_cmsspark[reads.day] = reads.by_cmsspark
-    if not by_cmsspark:
+def _measure(year: _Year, days: list[date], months: int, tiers: Sequence[str], groups: Sequence[int]) -> _Use:
+    history, span = year.history, f"from {days[0]} to {days[-1]}"
+    if not (disk_days := {day for day in year.sound_replica_days if day >= days[0]}):
+        raise NotReadyError(f"{PHEDEX.output(history.settings)} has no usable replica summary {span}")
+    if not (job_days := {day for month in year.jobs for day in month.days if day >= days[0]}):
         raise NotReadyError(
-            f"{DBS_CONDOR.output(settings)} has no jobs from {days[0]} to {last_day}, so everything would look unused: "
+            f"{DBS_CONDOR.output(history.settings)} has no jobs {span}, so everything would look unused: "
             "run `cmspop dbs-condor`"
         )
+    replica_days = {day for month in year.replicas for day in month.days if day >= days[0]}
     window = Window(
         months=months,
         first_day=days[0],
         days=len(days),
-        missing_replica_days=sorted(set(days) - set(summaries.days)),
-        doubtful_replica_days=sorted(set(days) & set(summaries.days) - set(disk_days)),
-        missing_job_days=sorted(set(days) - set(by_cmsspark)),
-        doubtful_job_days=sorted(doubtful & set(by_cmsspark)),
-        cmsspark_replica_days=sum(not is_ours(LOCAL.list_folder(PHEDEX.folder(settings, day))) for day in disk_days),
-        cmsspark_job_days=sum(by_cmsspark.values()),
+        missing_replica_days=sorted(set(days) - replica_days),
+        doubtful_replica_days=sorted(replica_days - disk_days),
+        missing_job_days=sorted(set(days) - job_days),
+        doubtful_job_days=sorted(year.doubtful_job_days & job_days),
+        cmsspark_replica_days=sum(history.day(PHEDEX, day).by_cmsspark for day in disk_days),
+        cmsspark_job_days=sum(history.day(DBS_CONDOR, day).by_cmsspark for day in job_days),
     )
-    return _Use(window, on_disk.with_columns(read=totals["condor"], pileup_jobs=totals["pileup"]))
+    datasets = _byte_days(_totals(year.replicas, KEY, disk_days), tiers, groups)
+    jobs = _totals(year.jobs, ["dataset", "source"], job_days).cast({"total": pl.Int64})
+    for source, name in (("condor", "read"), ("pileup", "pileup_jobs")):
+        own = jobs.filter(source=source).select("dataset", pl.col("total").alias(name))
+        datasets = datasets.join(own, "dataset", how="left").with_columns(pl.col(name).fill_null(0))
+    return _Use(window, datasets)
 
 
-def _byte_days(summaries: Summaries, tiers: Sequence[str], groups: Sequence[int]) -> pl.DataFrame:
-    # In two halves, as years of a large replica could overflow 64 bits.
-    high, low = np.zeros((2, summaries.replica_count), np.int64)
-    for ids, sizes in map(summaries.rows, summaries.days):
-        np.add.at(high, ids, sizes >> 32)
-        np.add.at(low, ids, sizes & 0xFFFFFFFF)
-    replicas: pl.DataFrame = summaries.db.sql("FROM replicas ORDER BY id").pl()
+def _totals(months: list[Month], keys: list[str], days: set[date]) -> pl.DataFrame:
+    """The keys that these days have, and their `total`. Years of a large replica overflow 64 bits."""
+    totals = pl.DataFrame()
+    for month in months:
+        if names := [column(day) for day in month.days if day in days]:
+            present = month.rows.filter(pl.any_horizontal(pl.col(names).is_not_null()))
+            sums = present.select(*keys, total=pl.sum_horizontal(pl.col(names).cast(pl.Int128))).collect()
+            totals = pl.concat([totals, sums]).group_by(keys).sum()
+    return totals
+
+
+def _byte_days(replicas: pl.DataFrame, tiers: Sequence[str], groups: Sequence[int]) -> pl.DataFrame:
     wanted = [pl.col("site").str.contains("^T[12]_"), IS_DISK, ~pl.col("dataset").str.contains("RelVal")]
     if tiers:
-        wanted.append(_TIER.str.to_uppercase().is_in([tier.upper() for tier in tiers]))
+        wanted.append(TIER.str.to_uppercase().is_in([tier.upper() for tier in tiers]))
     if groups:
-        wanted.append(pl.lit(replicas["gid"].gather(fold_groups(summaries)).is_in(groups)))
-    byte_days = pl.lit(pl.Series(high)).cast(pl.Int128) * 2**32 + pl.Series(low)
-    present = replicas.with_columns(byte_days=byte_days).filter(pl.col("byte_days") > 0, *wanted)
-    return present.group_by("dataset").agg(pl.sum("byte_days"))
+        replicas = fold_groups(replicas, group_folds(replicas))
+        wanted.append(pl.col("gid").is_in(groups))
+    return replicas.filter(pl.col("total") > 0, *wanted).group_by("dataset").agg(byte_days=pl.sum("total"))
 
 
 def _sort_into_bins(use: _Use, catalogue: pl.DataFrame) -> pl.DataFrame:
@@ -180,7 +180,7 @@ def _sort_into_bins(use: _Use, catalogue: pl.DataFrame) -> pl.DataFrame:
             months=pl.lit(window.months),
             bin=pl.lit(pl.Series(BINS)).gather("position"),
             dataset="dataset",
-            tier=_TIER,
+            tier=TIER,
             bytes=(running - running.shift(fill_value=0)).cast(pl.Int64),
             accesses=pl.when(is_measured).then(pl.col("read") / PER_EVENT / pl.col("events")),
             events_read=pl.col("read") / PER_EVENT,

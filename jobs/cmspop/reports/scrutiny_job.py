@@ -25,14 +25,18 @@ def make_scrutiny(
     """The summary and the files."""
     dump = Finder(settings).find([DBS_FILES], day)  # Before the slow imports, so that a wrong root fails at once.
 
+    import polars as pl
+
     from cmspop.reports.plot import draw, write_notes
     from cmspop.reports.saving import as_csv
     from cmspop.reports.scrutiny import scrutinise
 
     summary, datasets = scrutinise(settings, day, months, lambda: scan_dbs(settings, dump), tiers, groups)
     summary.notes = write_notes(summary)
-    bars = [f"{window.months},{name},{size}\n" for window in summary.windows for name, size in window.bars.items()]
-    tables = {BARS_CSV: "".join(["months,bin,bytes\n", *bars]).encode(), DATASETS_CSV: as_csv(datasets)}
+    bars = [(window.months, name, size) for window in summary.windows for name, size in window.bars.items()]
+    frames = {BARS_CSV: pl.DataFrame(bars, ["months", "bin", "bytes"], orient="row"), DATASETS_CSV: datasets}
+    mark = {"warning": pl.lit(summary.warning)} if summary.warning else {}  # In every row, since rows get copied out.
+    tables = {name: as_csv(frame.with_columns(**mark)) for name, frame in frames.items()}
     with progress.step("Drawing"):
         return summary, tables | draw(summary)
 

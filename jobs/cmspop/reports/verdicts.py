@@ -1,34 +1,32 @@
 """The rule of what is cold, for the list and for one dataset alike."""
 
-from datetime import date
-from typing import Literal
-
 import polars as pl
 
-from cmspop.condor.pipeline import DBS_CONDOR
-from cmspop.daily.published import published_days
-from cmspop.days import days_between
-from cmspop.popularity.pipeline import POPULARITY
-from cmspop.reports.coverage import history_days
-from cmspop.settings import Settings
+from cmspop.reports.watch import Watch, describe_quiet
 
-Verdict = Literal["cold", "read", "recent", "not_on_disk", "unwatched"]
+NOT_IN_DBS = "DBS lacks it or some of its files, so the streams cannot show a read of it"
+UNSEEN = "reads may have gone unseen"
 
 
-def days_to_search(settings: Settings, window: list[date]) -> list[date]:
-    """The history, the window and every newer day: what has been read since is in use too."""
-    newest = (next(published_days(settings, pipeline), window[-1]) for pipeline in (POPULARITY, DBS_CONDOR))
-    return days_between(history_days(settings, window)[0], max(window[-1], *newest))
-
-
-def judge(last_read: pl.Expr, newest_copy: pl.Expr, first_day: date, is_watched: bool) -> pl.Expr:
-    """A `Verdict`. `newest_copy` is the day on which the last of its bytes on disk arrived, and null if it has none."""
-    return (
-        pl.when(newest_copy.is_null())
-        .then(pl.lit("not_on_disk"))
-        .when(last_read >= first_day)
-        .then(pl.lit("read"))
-        .when(newest_copy >= first_day)
-        .then(pl.lit("recent"))
-        .otherwise(pl.lit("cold" if is_watched else "unwatched"))
+def judge_copies(copies: pl.DataFrame, watch: Watch) -> pl.DataFrame:
+    """Adds `last_read`, `verdict` and, for an unwatched copy, `reason`. Give it all of a site's nodes or none."""
+    datasets = copies.select(pl.col("dataset").unique())
+    last_reads = datasets.with_columns(last_read=watch.signs.last(datasets["dataset"]))
+    quiet = {site.site.upper(): describe_quiet(site) for site in watch.quiet_sites}
+    blindness = pl.coalesce(
+        pl.when(~pl.col("catalogued")).then(pl.lit(NOT_IN_DBS)),
+        pl.col("site").str.to_uppercase().replace_strict(quiet, default=None, return_dtype=pl.String),
+        pl.lit(UNSEEN if watch.objections else None, pl.String),
     )
+    verdict = (
+        pl.when(pl.col("last_read") >= watch.window[0])
+        .then(pl.lit("read"))
+        # A copy whose age is not known may be new.
+        .when(pl.col("newest").fill_null(watch.window[-1]).max().over("dataset", "site") >= watch.window[0])
+        .then(pl.lit("recent"))
+        .when(blindness.is_not_null())
+        .then(pl.lit("unwatched"))
+        .otherwise(pl.lit("cold"))
+    )
+    judged = copies.join(last_reads, "dataset").with_columns(verdict=verdict)
+    return judged.with_columns(reason=pl.when(verdict="unwatched").then(blindness))

@@ -17,3 +17,10 @@ def default_folder(settings: Settings, name: str) -> Path:
     if is_local(settings.root):
         return Path(settings.under_root(f"cms/{name}"))
     return Path.home() / ".local/share/cmspop" / name
+
+
+def yearly_folder(settings: Settings) -> Path:
+    """Where the yearly merge keeps its copies of the days, and by default the cache lies."""
+    if settings.phedex_local_dir:
+        return on_local_disk(settings.phedex_local_dir, "--idir or the setting `phedex_local_dir`")
+    return default_folder(settings, "phedex_yearly")

@@ -13,4 +13,5 @@ DayCount = Annotated[int, msgspec.Meta(ge=1, le=LONGEST_RANGE)]
 class ReportsSettings(Section, frozen=True):
     cold_days: DayCount = 180
     history_days: DayCount = 730
+    least_job_coverage: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5
     cache_dir: str | None = None

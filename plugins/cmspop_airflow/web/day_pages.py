@@ -59,8 +59,7 @@ def day_page(
     accesses, tops = statuses.get(POPULARITY.name), {}
     if accesses:
         try:
-            if parts := tuple(PublishedDay.of(settings, POPULARITY, day).parts()):
-                tops = day_table.tops_by_stream(parts, accesses.by_cmsspark)
+            tops = day_table.tops_by_stream(settings, day)
         except (CmspopError, OSError) as error:
             found.problems.append(describe_error(error))
     return render(
@@ -80,7 +79,7 @@ def day_page(
 
 @router.get("/days/{day}/table.csv")
 def day_csv(settings: CurrentSettings, day: TypedDay) -> Response:
-    table = day_table.read_table(folder := POPULARITY.folder(settings, day))
+    table = day_table.read_table(published := PublishedDay.of(settings, POPULARITY, day))
     if table.is_empty():
-        raise HTTPException(404, f"{folder} holds no table")
+        raise HTTPException(404, f"{published.folder()} holds no table")
     return csv_download(table, f"popularity-{day}.csv")

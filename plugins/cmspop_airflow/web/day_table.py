@@ -1,20 +1,19 @@
-"""What the page reads from a day's table: the most read datasets and the busiest sites, stream by stream."""
+"""What the page shows of a day's table: the most read datasets and the busiest sites, stream by stream."""
 
-import io
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from datetime import date
 
 import polars as pl
 
-from cmspop.errors import DataError
-from cmspop.popularity.layout import COLUMNS
-from cmspop.reports.daily_reads import Columns, dataset_accesses, read_parts
-from cmspop.storage import Entry
+from cmspop.daily.published import PublishedDay
+from cmspop.history.months import Measure
+from cmspop.history.reading import check_files, read_daily_table
+from cmspop.history.signs import READS, SITE_ACCESSES
+from cmspop.history.store import History
+from cmspop.popularity.pipeline import POPULARITY
+from cmspop.settings import Settings
 
 TOP = 10
-_SCHEMA: Columns = {name: pl.Int64 if name == "nacc" else pl.String for name in COLUMNS}
 
 
 @dataclass(frozen=True)
@@ -24,37 +23,26 @@ class Tops:
     datasets_are_least: bool  # The true counts may be higher.
 
 
-@contextmanager
-def naming_damage(path: str) -> Iterator[None]:
-    try:
-        yield
-    except pl.exceptions.PolarsError as error:
-        raise DataError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
+def read_table(day: PublishedDay) -> pl.DataFrame:
+    check_files(day)
+    return read_daily_table(day)
 
 
-def read_table(folder: str, columns: Sequence[str] = COLUMNS) -> pl.DataFrame:
-    """`nacc` is a number, and all else stays as it was written."""
-
-    def parse(path: str, content: bytes) -> pl.DataFrame:
-        # CMSSpark named the last three columns otherwise.
-        if not content.startswith(",".join(COLUMNS[:8]).encode()):
-            raise DataError(f"{path} does not begin with the daily table's header")
-        return pl.scan_csv(io.BytesIO(content), schema=_SCHEMA, has_header=False, skip_rows=1).select(columns).collect()
-
-    return read_parts(folder, {name: _SCHEMA[name] for name in columns}, parse)
-
-
-@lru_cache(maxsize=512)  # An entry holds its file's size and time, so a day that was run again is read again.
-def tops_by_stream(parts: tuple[Entry, ...], by_cmsspark: bool) -> dict[str, Tops]:
-    folder = parts[0].path.rpartition("/")[0]
-    table, reads = read_table(folder, ["stream", "site_name", "nacc"]), dataset_accesses(folder)
-    sites = table.group_by("stream", "site_name").agg(accesses=pl.col("nacc").sum())
+def tops_by_stream(settings: Settings, day: date) -> dict[str, Tops]:
+    """Empty for a day with no output."""
+    history = History(settings)
+    sites, datasets = _top(history, SITE_ACCESSES, day, "site"), _top(history, READS, day, "dataset")
+    by_cmsspark = history.day(POPULARITY, day).by_cmsspark
     return {
-        stream: Tops(_top(reads, stream, "dataset"), _top(sites, stream, "site_name"), by_cmsspark and stream == "eos")
-        for stream in sites["stream"].drop_nulls().unique().sort()
+        stream: Tops(datasets.get(stream, []), top, by_cmsspark and stream == "eos") for stream, top in sites.items()
     }
 
 
-def _top(table: pl.DataFrame, stream: str, name: str) -> list[tuple[str, int]]:
-    own = table.filter(stream=stream).select(pl.col(name).fill_null("UNKNOWN"), "accesses")
-    return own.sort("accesses", name, descending=[True, False]).head(TOP).rows()
+def _top(history: History, measure: Measure, day: date, name: str) -> dict[str, list[tuple[str, int]]]:
+    tops: dict[str, list[tuple[str, int]]] = {}
+    for month in history.months(measure, [day]):
+        rows = month.rows.select("source", name, accesses=month.amounts).drop_nulls().collect()
+        for stream in month.sources[day]:
+            own = rows.filter(source=stream).drop("source").top_k(TOP, by=["accesses", name], reverse=[False, True])
+            tops[stream] = own.sort("accesses", name, descending=[True, False]).rows()
+    return tops

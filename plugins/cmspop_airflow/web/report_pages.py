@@ -6,11 +6,11 @@ import polars as pl
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from cmspop.days import today
+from cmspop.history.reading import naming_damage
 from cmspop.reports import layout
 from cmspop.reports.explain import UnknownDatasetError, explain, search_datasets
 from cmspop.storage import LOCAL
 from cmspop_airflow.web.charts import reads_chart
-from cmspop_airflow.web.day_table import naming_damage
 from cmspop_airflow.web.downloads import csv_download, file_download
 from cmspop_airflow.web.parameters import CurrentSettings, TypedDay
 from cmspop_airflow.web.rendering import render

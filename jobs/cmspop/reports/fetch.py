@@ -8,8 +8,11 @@ from datetime import date
 from pathlib import Path
 
 from cmspop import progress
+from cmspop.daily.published import PublishedDay
 from cmspop.errors import CmspopError, NotReadyError, writing
-from cmspop.phedex.parts import check_row_count, local_day, part_files
+from cmspop.history.reading import check_row_count, is_being_written, part_files
+from cmspop.phedex.pipeline import PHEDEX
+from cmspop.settings import Settings
 from cmspop.storage import LOCAL, Entry, records
 from cmspop.storage.locks import local_lock
 from cmspop.storage.publishing import SUCCESS, publish
@@ -36,10 +39,14 @@ class Fetched:
     set_aside: list[Path] = field(default_factory=list)
 
 
-def fetch_days(source_dir: str, days: list[date], local_dir: Path) -> Fetched:
-    """Copy the new or changed days from `source_dir/YYYY/MM/DD` to `local_dir/YYYYMMDD`."""
-    sources = {day: f"{source_dir}/{day:%Y/%m/%d}" for day in days}
-    if not any(part_files(source) for source in sources.values()):
+def local_day(local_dir: Path, day: date) -> PublishedDay:
+    return PublishedDay(LOCAL, PHEDEX, {"": f"{local_dir}/{day:%Y%m%d}"})
+
+
+def fetch_days(settings: Settings, days: list[date], local_dir: Path) -> Fetched:
+    """Copy the new or changed replica days to `local_dir/YYYYMMDD`."""
+    source_dir = PHEDEX.output(settings)
+    if not any(_has_rows(PublishedDay.of(settings, PHEDEX, day)) for day in days):
         raise NotReadyError(
             f"{source_dir} has no replica summary from {min(days)} to {max(days)}: "
             "run `cmspop phedex`, or check --root and the setting `phedex_output_dir`"
@@ -48,10 +55,11 @@ def fetch_days(source_dir: str, days: list[date], local_dir: Path) -> Fetched:
     fetched = Fetched()
     with local_lock(local_dir):
         for day in progress.track(days, f"Fetching from {source_dir}"):
-            source, target = sources[day], local_day(local_dir, day)
-            listing, receipt = LOCAL.list_folder(source), records.load(LOCAL, f"{target}/{_RECEIPT}", _Receipt)
-            if not part_files(source):
-                check_row_count(source, 0)
+            original, target = PublishedDay.of(settings, PHEDEX, day), Path(local_day(local_dir, day).folder())
+            source, listing = original.folder(), original.files()
+            receipt = records.load(LOCAL, f"{target}/{_RECEIPT}", _Receipt)
+            if not _has_rows(original):
+                check_row_count(original, 0)
                 fetched.missing.append(day)
                 being_written = any(entry.is_folder or entry.size for entry in listing if entry.name[0] != ".")
                 if receipt and receipt.source == source and not being_written:
@@ -63,9 +71,13 @@ def fetch_days(source_dir: str, days: list[date], local_dir: Path) -> Fetched:
             elif receipt == _receipt(source, listing, str(target)):
                 fetched.unchanged.append(day)
             else:
-                _copy_day(source, listing, target)
+                _copy_day(original, target)
                 fetched.copied.append(day)
     return fetched
+
+
+def _has_rows(day: PublishedDay) -> bool:
+    return not is_being_written(day) and bool(part_files(day))
 
 
 def _stamps(listing: list[Entry]) -> _Stamps:
@@ -83,11 +95,12 @@ def _receipt(source: str, listing: list[Entry], copy: str) -> _Receipt:
     return _Receipt(source, originals, _stamps(copies))
 
 
-def _copy_day(source: str, listing: list[Entry], target: Path) -> None:
+def _copy_day(day: PublishedDay, target: Path) -> None:
+    source, listing = day.folder(), day.files()
     with writing(target), publish(LOCAL, str(target)) as draft:
         for name in _stamps(listing):
-            with LOCAL.open_file(f"{source}/{name}") as original, Path(draft, name).open("wb") as copy:
+            with day.storage.open_file(f"{source}/{name}") as original, Path(draft, name).open("wb") as copy:
                 shutil.copyfileobj(original, copy, 1 << 20)
-        if _stamps(LOCAL.list_folder(source)) != _stamps(listing):
+        if _stamps(day.storage.list_folder(source)) != _stamps(listing):
             raise CmspopError(f"{source} changed while it was being copied: fetch again")
         records.save(LOCAL, f"{draft}/{_RECEIPT}", _receipt(source, listing, draft))

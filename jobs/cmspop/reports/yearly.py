@@ -1,27 +1,21 @@
 """The two steps of the yearly merge as the commands and the DAG run them: their places, and what they report."""
 
 import logging
+import os
+from contextlib import nullcontext
 from datetime import date
-from pathlib import Path
 
 from cmspop.archive.folders import list_input
 from cmspop.days import days_ending, describe_days
 from cmspop.errors import CmspopError, NotReadyError
-from cmspop.phedex.parts import local_day
 from cmspop.phedex.pipeline import PHEDEX
 from cmspop.settings import Settings
-from cmspop.settings.local_disk import default_folder, on_local_disk
+from cmspop.settings.local_disk import on_local_disk, yearly_folder
+from cmspop.storage.locks import local_lock
 
 YEAR_DAYS = 365
 _FETCH_FIRST = "copy the days there with `cmspop fetch-phedex`"
 log = logging.getLogger(__name__)
-
-
-def local_folder(settings: Settings) -> Path:
-    """Where the days are copied to. It is on this machine's disk, whatever the root."""
-    if settings.phedex_local_dir:
-        return on_local_disk(settings.phedex_local_dir, "--idir or the setting `phedex_local_dir`")
-    return default_folder(settings, "phedex_yearly")
 
 
 def lacking_summary(settings: Settings, day: date) -> str:
@@ -35,28 +29,31 @@ def lacking_summary(settings: Settings, day: date) -> str:
 
 def fetch_year(settings: Settings, last_day: date) -> str:
     """Copy the year that ends on `last_day` to the local folder, and say what was done."""
-    from cmspop.phedex.fetch import fetch_days
+    from cmspop.reports.fetch import fetch_days
 
-    source_dir, local_dir = PHEDEX.output(settings), local_folder(settings)
-    fetched = fetch_days(source_dir, days_ending(last_day, YEAR_DAYS), local_dir)
+    source_dir, local_dir = PHEDEX.output(settings), yearly_folder(settings)
+    fetched = fetch_days(settings, days_ending(last_day, YEAR_DAYS), local_dir)
     _warn_of(fetched.missing, source_dir)
     return f"{local_dir}: {_count(fetched.copied)} copied, {len(fetched.unchanged)} unchanged"
 
 
 def merge_range(settings: Settings, days: list[date], fout: str | None = None) -> str:
     """Merge the local folder's days into `fout`, a file or a folder, and say what was done."""
-    local_dir = local_folder(settings)
+    local_dir = yearly_folder(settings)
     if not local_dir.is_dir():
         raise CmspopError(f"{local_dir} is not a folder: {_FETCH_FIRST}")
-    if not any(local_day(local_dir, day).is_dir() for day in days):
+    if not any((local_dir / f"{day:%Y%m%d}").is_dir() for day in days):
         raise NotReadyError(f"{local_dir} has no YYYYMMDD folder from {min(days)} to {max(days)}: {_FETCH_FIRST}")
     output = on_local_disk(fout, "--fout") if fout else local_dir
     if output.is_dir() or (fout and fout.endswith("/")):
         output /= f"phedex_{min(days):%Y%m%d}_{max(days):%Y%m%d}.csv.gz"
 
-    from cmspop.phedex.merge import merge_days
+    from cmspop.history.cache import Cache
+    from cmspop.reports.merge import merge_days
 
-    merged = merge_days(local_dir, days, output)
+    # A fetch must not swap days under the merge. Nobody fetches into a read-only folder.
+    with local_lock(local_dir) if os.access(local_dir, os.W_OK) else nullcontext():
+        merged = merge_days(Cache(settings), local_dir, days, output)
     _warn_of(merged.missing, str(local_dir))
     return f"{output}: {merged.rows:,} rows from {_count(merged.days)} ({len(merged.parsed)} new or changed)"
 

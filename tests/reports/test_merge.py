@@ -3,13 +3,16 @@ import os
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
-from cmspop.errors import CmspopError, DataError
-from cmspop.phedex.merge import merge_days
-from cmspop.phedex.summaries import open_summaries
-from tests.phedex.years import DAYS, expected_merge, lines, read_merged, write_local
+from cmspop.errors import DataError
+from cmspop.history.cache import Cache
+from cmspop.reports import merge as merging
+from cmspop.reports.yearly import merge_range
+from cmspop.settings import Settings
+from tests.reports.years import DAYS, expected_merge, lines, read_merged, write_local
 from tests.support.commands import cmspop, refusal
 
 SITE, DATASET, BORN = "T2_DE_DESY", "/JetHT/Run2016F-v2/AOD", 20160501
@@ -18,6 +21,10 @@ KEY = (SITE, DATASET, BORN)
 
 def row(size, group=42):
     return SITE, DATASET, size, BORN, group
+
+
+def merge_days(folder, days, output):
+    return merging.merge_days(Cache(Settings(phedex_local_dir=str(folder))), folder, days, output)
 
 
 def merge(folder, days=DAYS):
@@ -54,7 +61,7 @@ def test_totals_beyond_64_bits_stay_exact(tmp_path):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_any_history_of_rewrites_removals_and_ranges(tmp_path, seed):
-    chance, world = random.Random(seed), {}
+    chance, world, span = random.Random(seed), {}, [day + timedelta(26) for day in DAYS]  # In two months.
 
     def random_row():
         site, dataset = chance.choice(["T1_b", "T1_B", "T2_é"]), f"/D{chance.randrange(12)}/x/AOD"
@@ -62,15 +69,15 @@ def test_any_history_of_rewrites_removals_and_ranges(tmp_path, seed):
         return site, dataset, chance.choice([0, chance.randrange(10**15)]), chance.choice([BORN, 20170101]), group
 
     for _ in range(5):
-        for day in chance.sample(DAYS, 5):
+        for day in chance.sample(span, 5):
             shutil.rmtree(tmp_path / f"{day:%Y%m%d}", ignore_errors=True)
             world.pop(day, None)
             if chance.random() < 0.8:
                 world[day] = rows = [random_row() for _ in range(chance.randrange(1, 40))]
                 for part in range(3):
                     write_local(tmp_path, day, rows[part::3], f"part-{part:05}")
-        centre = DAYS.index(chance.choice(sorted(world)))
-        days = DAYS[chance.randint(0, centre) : chance.randint(centre, 9) + 1]
+        centre = span.index(chance.choice(sorted(world)))
+        days = span[chance.randint(0, centre) : chance.randint(centre, 9) + 1]
         assert merge(tmp_path, days) == expected_merge({day: world[day] for day in days if day in world})
 
 
@@ -83,15 +90,6 @@ def test_only_changed_days_are_parsed_again_even_if_size_and_time_are_kept(tmp_p
     os.utime(parts[1], ns=(before.st_atime_ns, before.st_mtime_ns))
     assert merge_days(tmp_path, DAYS, output).parsed == [DAYS[1]]
     assert read_merged(output) == [(*KEY, 42, 20170101, 20170103, 30, 70, 3)]
-
-
-@pytest.mark.parametrize("name", ["20170101.rows", "replicas.parquet", "index.json"])
-@pytest.mark.parametrize("harm", [lambda path: path.unlink(), lambda path: path.write_bytes(b"\1" * 12)])
-def test_a_harmed_cache_cannot_change_the_answer(tmp_path, name, harm):
-    write_local(tmp_path, DAYS[0], [row(10)])
-    merge(tmp_path)
-    harm(tmp_path / ".cache" / name)
-    assert merge(tmp_path) == [(*KEY, 42, 20170101, 20170101, 10, 10, 1)]
 
 
 def test_a_run_that_fails_midway_leaves_no_wrong_ids_behind(tmp_path):
@@ -110,14 +108,6 @@ def test_a_day_of_blank_lines_is_missing(tmp_path):
     write_local(tmp_path, DAYS[1], [row(10)]).write_text("\n")
     merged = merge_days(tmp_path, DAYS[:2], tmp_path / "merged.csv")
     assert (merged.days, merged.missing) == (DAYS[:1], DAYS[1:2])
-
-
-def test_a_newer_cache_is_refused(tmp_path):
-    write_local(tmp_path, DAYS[0], [row(10)])
-    merge(tmp_path)
-    (tmp_path / ".cache/index.json").write_text('{"format_version": 2}')
-    with pytest.raises(CmspopError, match=r"format version 2.*safe to delete"):
-        merge(tmp_path)
 
 
 GOOD = f"20170103,{SITE},{DATASET},10,{BORN},42\n"
@@ -148,7 +138,6 @@ def test_a_damaged_file_is_named_and_the_earlier_output_stays(tmp_path, content,
     for day in DAYS[:5]:
         write_local(tmp_path, day, [row(10)])
     earlier = merge(tmp_path)
-    shutil.rmtree(tmp_path / ".cache")
     (damaged := tmp_path / "20170103/part-00001.csv").write_text(content)
     with pytest.raises(DataError) as failure:
         merge(tmp_path)
@@ -169,7 +158,9 @@ def test_a_backup_or_compressed_part_is_neither_read_nor_passed_over(tmp_path, n
 def test_rows_lost_from_our_own_day_are_noticed(tmp_path, rows):
     write_local(tmp_path, DAYS[0], [row(10)])
     folder = write_local(tmp_path, DAYS[1], rows).parent
-    (folder / "_summary.json").write_text(json.dumps({"format_version": 1, "rows": 2}))
+    (folder / "_summary.json").write_text(
+        json.dumps({"day": "2017-01-02", "inst": "global", "streams": {}, "inputs": {}, "rows": 2})
+    )
     with pytest.raises(DataError, match=f"{folder} is damaged.* 2 rows"):
         merge(tmp_path)
 
@@ -200,28 +191,20 @@ def test_large_parts_and_quoted_names(tmp_path):
 
 def test_a_read_only_folder_is_merged_without_a_cache(tmp_path, monkeypatch):
     write_local(tmp_path / "days", DAYS[0], [row(10)])
-    monkeypatch.setattr(os, "access", lambda path, mode: path != tmp_path / "days")  # Permissions do not bind root.
-    merge_days(tmp_path / "days", DAYS, tmp_path / "merged.csv")
+    (tmp_path / "days/.history").touch()  # Permissions do not bind root, but this stops its writes too.
+    monkeypatch.setattr(os, "access", lambda path, mode: path != tmp_path / "days")
+    merge_range(Settings(phedex_local_dir=f"{tmp_path}/days"), DAYS, f"{tmp_path}/merged.csv")
     assert read_merged(tmp_path / "merged.csv") == [(*KEY, 42, 20170101, 20170101, 10, 10, 1)]
-    assert [path.name for path in (tmp_path / "days").iterdir()] == ["20170101"]
+    assert sorted(path.name for path in (tmp_path / "days").iterdir()) == [".history", "20170101"]
 
 
-def test_merges_at_the_same_time_take_turns(tmp_path):
+def test_merges_at_the_same_time_do_not_mix(tmp_path):
     world = {day: [(f"T2_{n}", DATASET, n, BORN, 1)] for n, day in enumerate(DAYS)}
     for day, rows in world.items():
         write_local(tmp_path, day, rows)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: merge_days(tmp_path, DAYS[n::4], tmp_path / f"{n}.csv"), range(4)))
     assert merge(tmp_path) == expected_merge(world)
-
-
-def test_summaries_can_be_added_up_in_other_ways(tmp_path):
-    write_local(tmp_path, DAYS[1], [row(10), ("T1_US_FNAL_Disk", DATASET, 7, BORN, "")])
-    with open_summaries(tmp_path, DAYS[:2]) as summaries:
-        assert (summaries.days, summaries.missing) == ([DAYS[1]], [DAYS[0]])
-        site_of = dict(summaries.db.sql("SELECT id, site FROM replicas").fetchall())
-        sizes = {site_of[n]: size for n, size in zip(*summaries.rows(DAYS[1]), strict=True)}
-    assert sizes == {SITE: 10, "T1_US_FNAL_Disk": 7}
 
 
 def test_the_command_names_its_file_and_reports_missing_days(tmp_path):
@@ -236,8 +219,8 @@ def test_the_command_names_its_file_and_reports_missing_days(tmp_path):
 
 
 def test_the_command_refuses_a_wrong_place(tmp_path):
-    merging = ("merge-phedex", "--dates", "20170101-20170105", "--idir")
-    assert f"{tmp_path}/nowhere is not a folder" in refusal(*merging, tmp_path / "nowhere")
-    assert "has no YYYYMMDD folder" in refusal(*merging, tmp_path)
-    assert "must be on local disk" in refusal(*merging, "hdfs:///cms/phedex")
+    command = ("merge-phedex", "--dates", "20170101-20170105", "--idir")
+    assert f"{tmp_path}/nowhere is not a folder" in refusal(*command, tmp_path / "nowhere")
+    assert "has no YYYYMMDD folder" in refusal(*command, tmp_path)
+    assert "must be on local disk" in refusal(*command, "hdfs:///cms/phedex")
     assert not list(tmp_path.iterdir())

@@ -2,9 +2,7 @@
 
 import resource
 
-import pytest
-
-from tests.phedex.years import DAYS, expected_merge, read_merged, write_local, write_source
+from tests.reports.years import DAYS, expected_merge, read_merged, write_local, write_source
 from tests.support.commands import cmspop, refusal
 
 ROWS = [("T2_DE_DESY", f"/JetHT/Run2016F-v{n}/AOD", 10, 20160501, 42) for n in range(1000)]
@@ -21,12 +19,12 @@ def test_a_fetch_names_the_folder_and_leaves_no_part_of_the_day(tmp_path):
     assert not list(tmp_path.glob("local/*/part-*"))
 
 
-@pytest.mark.parametrize(("room", "place"), [(1000, "local/.cache"), (40_000, "scratch")])
-def test_a_merge_names_the_folder_and_is_right_once_there_is_room(tmp_path, room, place):
+def test_a_merge_names_its_file_and_is_right_once_there_is_room(tmp_path):
     write_local(tmp_path / "local", DAYS[0], ROWS)
-    (scratch := tmp_path / "scratch").mkdir()
     merge = ["merge-phedex", "--idir", tmp_path / "local", "--dates", DAYS[0], "--fout", tmp_path / "merged.csv"]
-    assert f"{tmp_path}/{place}" in refusal(*merge, env={"TMPDIR": str(scratch)}, **with_room_for(room))
+    said = refusal(*merge, **with_room_for(1000))
+    assert f"{tmp_path}/local/.history" in said
+    assert f"{tmp_path}/merged.csv: File too large" in said
     assert not (tmp_path / "merged.csv").exists()
     cmspop(*merge)
     assert read_merged(tmp_path / "merged.csv") == expected_merge({DAYS[0]: ROWS})

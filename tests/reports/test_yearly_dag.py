@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from cmspop.days import midnight, today
-from tests.phedex.years import DAYS, read_merged, write_source
+from tests.reports.years import DAYS, read_merged, write_source
 from tests.support.airflow import run_dag
 
 KEY = ("T2_DE_DESY", "/JetHT/Run2016F-v2/AOD", 20160501)

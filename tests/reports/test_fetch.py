@@ -1,15 +1,14 @@
-import json
 import shutil
 from datetime import date
 
 import pytest
 
 from cmspop.errors import CmspopError, NotReadyError
-from cmspop.phedex.fetch import fetch_days
-from cmspop.phedex.yearly import local_folder
+from cmspop.reports.fetch import fetch_days
 from cmspop.settings import Settings
+from cmspop.settings.local_disk import yearly_folder
 from cmspop.storage import LOCAL
-from tests.phedex.years import DAYS, write_local, write_source
+from tests.reports.years import DAYS, write_local, write_source
 from tests.support.commands import cmspop
 
 ROWS = [("T2_DE_DESY", "/JetHT/Run2016F-v2/AOD", 10, 20160501, 42)]
@@ -21,7 +20,7 @@ def parts(tmp_path):
 
 
 def fetch(root):
-    return fetch_days(f"{root}/cms/phedex", DAYS[:4], root / "local")
+    return fetch_days(Settings(root=str(root)), DAYS[:4], root / "local")
 
 
 def test_only_new_or_changed_days_are_copied(tmp_path, parts):
@@ -87,12 +86,10 @@ def test_an_empty_source_is_an_error_and_costs_no_copy(tmp_path, parts):
     assert len(list(tmp_path.glob("local/201701??/part-*"))) == 3
 
 
-def test_the_command_copies_365_days_through_hadoop(tmp_path):
+def test_the_command_copies_365_days(tmp_path):
     for day in (date(2016, 12, 31), date(2017, 1, 1), date(2017, 12, 31), date(2018, 1, 1)):
         write_source(tmp_path, day, ROWS)
-    mount = {"spark.hadoop.fs.viewfs.mounttable.test.link./cms": f"file://{tmp_path}/cms"}
-    (config := tmp_path / "settings.json").write_text(json.dumps({"root": "viewfs://test/", "spark_conf": mount}))
-    fetching = ("fetch-phedex", "--config", config, "--date", "2017-12-31", "--idir", tmp_path / "local")
+    fetching = ("fetch-phedex", "--root", tmp_path, "--date", "2017-12-31", "--idir", tmp_path / "local")
     done = cmspop(*fetching)
     assert sorted(path.parent.name for path in tmp_path.glob("local/*/part-*")) == ["20170101", "20171231"]
     assert "2017-01-02 to 2017-12-30" in done.stderr
@@ -101,6 +98,6 @@ def test_the_command_copies_365_days_through_hadoop(tmp_path):
 
 def test_the_default_folder_is_on_local_disk(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    assert local_folder(Settings()) == tmp_path / ".local/share/cmspop/phedex_yearly"
-    assert local_folder(Settings(root=f"{tmp_path}/root")) == tmp_path / "root/cms/phedex_yearly"
-    assert local_folder(Settings(phedex_local_dir="~/days")) == tmp_path / "days"
+    assert yearly_folder(Settings()) == tmp_path / ".local/share/cmspop/phedex_yearly"
+    assert yearly_folder(Settings(root=f"{tmp_path}/root")) == tmp_path / "root/cms/phedex_yearly"
+    assert yearly_folder(Settings(phedex_local_dir="~/days")) == tmp_path / "days"

@@ -1,0 +1,28 @@
+"""Filling the cache ahead of the reports and the web page."""
+
+import logging
+from collections import deque
+from datetime import date
+
+from cmspop.daily.pipeline import Pipeline
+from cmspop.days import days_ending
+from cmspop.history.months import Damage
+from cmspop.history.replicas import REPLICAS
+from cmspop.history.signs import SIGNS, SITE_ACCESSES
+from cmspop.history.store import History
+from cmspop.settings import Settings
+
+MEASURES = (*SIGNS, SITE_ACCESSES, REPLICAS)
+log = logging.getLogger(__name__)
+
+
+def warm(settings: Settings, pipeline: Pipeline, day: date) -> None:
+    """Parse what is new or changed in the pipeline's days up to `day`, as far back as the reports look."""
+    history, damage = History(settings), Damage()
+    # The pipelines may be a fortnight apart, and the reports go by the slowest.
+    days = days_ending(day, max(settings.reports.history_days, settings.reports.cold_days) + 14)
+    for measure in MEASURES:
+        if measure.pipeline.name == pipeline.name:
+            deque(history.months(measure, days, damage), maxlen=0)
+    for cause in damage.values():
+        log.warning("A day cannot be read: %s", cause)
