@@ -120,15 +120,18 @@ def test_leases_and_publishing_go_on_through_a_failover(hdfs, call):
 
 
 _EXIT_DURING_COLLECTIONS = """
-import sys, time
+import sys, threading, time
 import jpype
 from cmspop.storage import Storage
 
-Storage().list_folder(sys.argv[1])
+(first := threading.Thread(target=Storage().write_bytes, args=(sys.argv[1], b"text"))).start()
+first.join()
+(left_open := Storage().open_file(sys.argv[1])).read(1)
 java = jpype.java
 method = java.lang.invoke.MethodHandles.publicLookup().unreflect(java.lang.System.class_.getMethod("gc"))
 collect = java.lang.invoke.MethodHandleProxies.asInterfaceInstance(java.lang.Runnable, method)
-java.util.concurrent.Executors.newScheduledThreadPool(1).scheduleWithFixedDelay(
+daemons = jpype.JClass("org.apache.hadoop.util.Daemon$DaemonFactory")()
+java.util.concurrent.Executors.newScheduledThreadPool(1, daemons).scheduleWithFixedDelay(
     collect, 0, 20, java.util.concurrent.TimeUnit.MILLISECONDS
 )
 
@@ -141,7 +144,7 @@ slow = SlowToEnd()
 
 
 def test_java_may_collect_garbage_while_python_exits(hdfs):
-    """On a busy machine the two meet by chance, and that once aborted the process."""
-    command = [sys.executable, "-c", _EXIT_DURING_COLLECTIONS, hdfs.new_folder()]
-    done = subprocess.run(command, env=os.environ | hdfs.environment, capture_output=True, text=True)
+    """On a busy machine the two meet by chance, which aborts a process that has left its JVM running."""
+    command = [sys.executable, "-c", _EXIT_DURING_COLLECTIONS, f"{hdfs.new_folder()}/file"]
+    done = subprocess.run(command, env=os.environ | hdfs.environment, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr

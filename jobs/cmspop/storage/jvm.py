@@ -1,6 +1,5 @@
 """The JVM that is embedded in this process for Hadoop's client. It starts when a Hadoop path is first used."""
 
-import atexit
 import os
 import threading
 from functools import cache
@@ -32,10 +31,13 @@ def hadoop_class(name: str) -> Any:
 
 def _start() -> None:
     library = next(find_java().home.glob("lib/server/libjvm.*"))
-    jpype.config.destroy_jvm = False  # Hadoop's threads would hold up the exit.
     jpype.startJVM(*_OPTIONS, jvmpath=str(library), classpath=_classpath(), convertStrings=True, interrupt=False)
-    # This thread calls Python after each of Java's garbage collections, which aborts a Python that is exiting.
-    atexit.register(jpype.JClass("org.jpype.ref.JPypeReferenceQueue").getInstance().stop)
+    # JPype stops the JVM at exit, and must: a JVM that runs on can abort the exiting process. Stopping waits for
+    # every thread that is not a daemon, as this one would be even after it has ended.
+    jpype.java.lang.Thread.detach()
+    jpype.java.lang.Thread.attachAsDaemon()
+    # A forked child has none of the JVM's threads, and would wait for them for ever.
+    os.register_at_fork(after_in_child=lambda: setattr(jpype.config, "onexit", False))
 
 
 def _classpath() -> list[str]:
