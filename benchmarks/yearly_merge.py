@@ -46,7 +46,7 @@ def main(root, replicas, rounds):
     costs = defaultdict(list, {"first fetch": [fetch(root, DAYS[-2])], "next fetch": [fetch(root, DAYS[-1])]})
     os.sync()
     for _ in range(rounds):
-        shutil.rmtree(root / "local/.cache", ignore_errors=True)
+        shutil.rmtree(root / "local/.history", ignore_errors=True)
         costs[PEER].append(peer(root))
         costs["first merge"].append(merge(root, DAYS[:-1]))
         costs["next night"].append(merge(root, DAYS[1:]))

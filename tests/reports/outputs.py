@@ -6,6 +6,7 @@ from collections import defaultdict
 from datetime import date
 from pathlib import Path
 
+import msgspec
 import polars as pl
 import xxhash
 
@@ -13,6 +14,7 @@ from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.phedex.pipeline import PHEDEX
 from cmspop.popularity.pipeline import POPULARITY
 from cmspop.settings import Settings
+from cmspop.storage import LOCAL
 from cmspop.traces.pipeline import TRACES
 from tests.support.days import HEADER, counts, raw_folder
 
@@ -72,13 +74,13 @@ class Outputs:
             self.summarise_jobs(day, len(rows), len(pileup), counted, inst, released)
         return folder
 
-    def summarise_jobs(self, day, rows, pileup_rows, counted=100, inst="global", released=False):
+    def summarise_jobs(self, day, rows, pileup_rows, counted=100, inst="global", released=False, files=0):
         for table in DBS_CONDOR.tables:
             folder = DBS_CONDOR.folder(self.settings, day, table.name)
             if table.name not in ("dataset", "pileup"):
                 self._write(folder, ["never read by the reports"])
             count = pileup_rows if table.name == "pileup" else rows
-            self.summarise(DBS_CONDOR, folder, day, count, {"condor": counted}, inst, released=released)
+            self.summarise(DBS_CONDOR, folder, day, count, {"condor": counted}, inst, released=released, files=files)
 
     def accesses(self, day, reads=(), counted=None, inst="global", sites=None):
         """`reads` holds (stream, dataset, accesses), `counted` each stream's total, and `sites` CMSSW's by site."""
@@ -131,10 +133,11 @@ class Outputs:
         summary["streams"][stream] |= changes
         path.write_text(json.dumps(summary))
 
-    def summarise(self, pipeline, folder, day, rows, counted, inst="global", taken=None, released=False):
-        inputs = {name: {"folder": self._raw(name, day), "files": []} for name in counted}
+    def summarise(self, pipeline, folder, day, rows, counted, inst="global", taken=None, released=False, files=0):
+        """Each stream's folder in the archive gets that many `files`."""
+        inputs = {name: self._input(name, day, files) for name in counted}
         inputs |= {"replicas": {"folder": self._raw("replicas", taken), "files": [], "taken": taken}} if taken else {}
-        files = sorted(path for path in Path(folder).iterdir() if path.name not in ("_summary.json", "_SUCCESS"))
+        written = sorted(path for path in Path(folder).iterdir() if path.name not in ("_summary.json", "_SUCCESS"))
         summary = {
             "format_version": 1,
             "day": day,
@@ -142,13 +145,21 @@ class Outputs:
             "streams": {name: counts(n) for name, n in counted.items()},
             "inputs": inputs,
             "rows": rows,
-            "digest": xxhash.xxh3_128_hexdigest(b"".join(path.read_bytes() for path in files if path.name[0] == "p")),
+            "digest": xxhash.xxh3_128_hexdigest(b"".join(path.read_bytes() for path in written if path.name[0] == "p")),
             "run": "one",
         }
         if not released:
-            sizes = {path.name: path.stat().st_size for path in files}
+            sizes = {path.name: path.stat().st_size for path in written}
             summary |= {"format_version": 2, "pipeline": pipeline.name, "sizes": sizes}
         Path(folder, "_summary.json").write_text(json.dumps(summary, default=str))
+
+    def _input(self, stream, day, files):
+        folder = Path(self._raw(stream, day))
+        for number in range(files):
+            folder.mkdir(parents=True, exist_ok=True)
+            if not (part := folder / f"part-{number:05}.json").exists():
+                part.write_text("{}\n")
+        return {"folder": folder, "files": msgspec.to_builtins(LOCAL.list_folder(str(folder))) if files else []}
 
     def _raw(self, stream, day):
         if stream == "traces":

@@ -46,7 +46,9 @@ class Cache:
                     return pl.scan_parquet(file), pl.read_parquet_metadata(file)[_NOTE]
         return None
 
-    def save(self, shelf: str, name: str, frame: pl.DataFrame, note: str, group_rows: int | None) -> pl.LazyFrame:
+    def save(
+        self, shelf: str, name: str, frame: pl.DataFrame, note: str, group_rows: int | None, private: bool = False
+    ) -> pl.LazyFrame:
         """Returns the frame, compressed. A cache that cannot be written only makes the next run slow."""
         buffer = io.BytesIO()
         frame.write_parquet(buffer, compression_level=1, row_group_size=group_rows, metadata={_NOTE: note})
@@ -55,7 +57,7 @@ class Cache:
         try:
             self._prune()
             outdated = set(self._files(shelf, name)) - {path}
-            LOCAL.write_bytes(str(path), content)
+            LOCAL.write_bytes(str(path), content, private=private)
             for old in outdated:
                 old.unlink(missing_ok=True)
         except OSError as error:

@@ -36,6 +36,7 @@ class Measure:
     # Adds columns that spare readers the columns of these days.
     finish: Callable[[pl.DataFrame, list[date]], pl.DataFrame] = lambda frame, days: frame
     group_rows: int | None = None  # Small row groups suit a frame that `finish` sorts for look-ups.
+    private: bool = False  # Only their owner may read its cached files.
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class _MonthReader:
             known |= {day: _describe(frame, day, now[day]) for day in parsed}
             if known != cached:
                 frame, note = self.measure.finish(frame, sorted(grid.amounts)), msgspec.json.encode(known).decode()
-                rows = self.cache.save(self.shelf, name, frame, note, self.measure.group_rows)
+                rows = self.cache.save(self.shelf, name, frame, note, self.measure.group_rows, self.measure.private)
         stored = sorted(day for day, each in known.items() if each.has_rows)
         days = [day for day in stored if day in self.asked]
         return Month(rows, days, {day: known[day].sources for day in days}, parsed, days == stored)

@@ -76,7 +76,8 @@ def watch_over(history: History, window: list[date]) -> Watch:
     later = [day for day in days if day > window[-1]]
     signs = Signs.read(history, days)
     sites = site_activity(history, days, signs.damage[POPULARITY])
-    coverage = [each for one in PIPELINES for each in measure_coverage(history, one, window, later, sites=sites)]
+    watchers = [pipeline for pipeline in PIPELINES if pipeline.streams]
+    coverage = [each for one in watchers for each in measure_coverage(history, one, window, later, sites=sites)]
     for source in coverage:
         recorded = signs.recorded.get(source.source, [])
         source.records_from, source.records_until = min(recorded, default=None), max(recorded, default=None)
