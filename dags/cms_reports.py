@@ -2,14 +2,16 @@
 ### The scrutiny plot and the list of cold data
 
 One run every Monday, for windows that end on the Sunday. It reads the daily outputs, and writes
-`REPORTS/scrutiny/YYYY-MM-DD` and `REPORTS/cold/YYYY-MM-DD`, which the web page shows. Neither report waits for the
-other, and nothing is ever deleted.
+`REPORTS/scrutiny/YYYY-MM-DD` and `REPORTS/cold/YYYY-MM-DD`, and the web page shows the plot. Neither report waits for
+the other, and nothing is ever deleted.
 
 - **A sensor waits or timed out.** Its log names the daily DAG that has not done the day, or the DBS dump that is
   late. `cmspop status` says why.
-- **`list_cold_data` failed with "no cold list".** Some source was not watching, and the message names the days. Run
-  them (`cmspop backfill`), then clear the task. A new installation refuses until it has run for most of the window,
+- **`list_cold_data` failed with "no cold list".** The message names the sources that were not watching, the days, and
+  what to do. Then clear the task. A new installation refuses until it has run for most of the window,
   which is the setting `reports.cold_days`.
+- **`draw_scrutiny_plot` failed with "no scrutiny plot".** Under half of a window's days have sound job records.
+  Backfill `cms_dbs_condor`, or lower the setting `reports.least_job_coverage` to get a plot marked INCOMPLETE.
 - **A task failed on a damaged file.** The log's last line names it. Run that day again, then clear the task.
 """
 
