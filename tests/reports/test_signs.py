@@ -8,10 +8,13 @@ import pytest
 
 from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.days import ONE_DAY, days_ending
+from cmspop.history.store import History
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.reports.cold import UnknownSiteError, find_cold
 from cmspop.reports.explain import explain
 from cmspop.reports.layout import Totals, describe_bytes
 from cmspop.reports.readiness import missing_for_cold
+from cmspop.reports.watch import watch_over
 from cmspop.settings.reports import ReportsSettings
 from cmspop.traces.pipeline import TRACES
 from tests.reports.outputs import STREAMS, Outputs, copy
@@ -139,6 +142,7 @@ def test_a_site_a_node_or_a_tier_can_be_chosen(outputs):
     assert sizes(find_cold(outputs.settings, site=" t1_us_fnal").cold) == {A: 6, B: 8}
     assert sizes(find_cold(outputs.settings, site=FNAL.upper()).cold) == {A: 2, B: 8}
     assert sizes(find_cold(outputs.settings, tiers=["aod"]).cold) == {A: 7}
+    assert "Nothing on disk is of the tier 'AODX'." in find_cold(outputs.settings, tiers=["AODX"]).summary.notes
     with pytest.raises(UnknownSiteError, match="did you mean T2_CH_CERN"):
         find_cold(outputs.settings, site="T2_CH_CREN")
 
@@ -221,6 +225,13 @@ def test_the_answer_follows_what_happens_after_it(outputs):
     assert find_cold(outputs.settings).cold.is_empty()
     outputs.replicas(END + 15 * ONE_DAY, [copy(A, 1)])  # The streams are no longer waited for, but the jobs are.
     assert "There is no cold list for 2017-01-25 to 2017-02-13" in find_cold(outputs.settings).summary.refusal
+
+
+def test_a_day_that_appears_while_the_list_is_made_is_not_taken_for_silence(outputs):
+    outputs.lose(POPULARITY, day := WINDOW[-2])
+    (history := History(outputs.settings)).day(POPULARITY, day).files()
+    outputs.accesses(day, [("aaa", A, 1)])
+    assert f"missing: {day}" in watch_over(history, WINDOW).objections[0]
 
 
 def test_sizes_are_decimal():

@@ -77,54 +77,58 @@ def read_months(
     A damaged day is an error, unless there is a `damage` to note it in. Copies need not have a day's side files.
     """
     shelf = f"{measure.name}-{xxhash.xxh3_64_hexdigest(os.fsencode(home))}"
-    by_month = [
-        {day: days[day] for day in each} for _, each in groupby(sorted(days), lambda day: (day.year, day.month))
-    ]
+    by_month = [list(each) for _, each in groupby(sorted(days), lambda day: (day.year, day.month))]
+    reader = _MonthReader(cache, measure, shelf, days, damage, are_copies, pl.DataFrame(schema=measure.keys))
     for asked in progress.track(by_month, f"Reading the days in {home}"):
-        month = _MonthReader(cache, measure, shelf, asked, damage, are_copies).read()
+        month = reader.read(asked)
         if month.days:
             yield month
 
 
-@dataclass(frozen=True)
+@dataclass
 class _MonthReader:
     cache: Cache
     measure: Measure
     shelf: str
-    asked: Days
+    days: Days
     damage: Damage | None
     are_copies: bool
+    last_keys: pl.DataFrame  # A new month starts with them, since most keys stay and new ones cost more.
 
-    def read(self) -> Month:
-        name, now = f"{min(self.asked):%Y-%m}", self._fingerprints()
+    def read(self, asked: list[date]) -> Month:
+        name, now = f"{asked[0]:%Y-%m}", self._fingerprints(asked)
         entry = self.cache.load(self.shelf, name) if now else None
-        rows, note = entry or (pl.LazyFrame(schema=self.measure.keys), "{}")
+        rows, note = entry or (self.last_keys.clear().lazy(), "{}")
         cached = msgspec.json.decode(note, type=dict[date, _Known])
-        known = {day: old for day, old in cached.items() if day not in self.asked or old.fingerprint == now.get(day)}
+        known = {day: old for day, old in cached.items() if day not in asked or old.fingerprint == now.get(day)}
         parsed = []
         if (wanted := [day for day in now if day not in known]) or known != cached:
             grid = self._grid(rows, known)
             parsed = self._parse(grid, wanted)
             frame = grid.frame()
+            self.last_keys = frame.select(*self.measure.keys)
             known |= {day: _describe(frame, day, now[day]) for day in parsed}
             if known != cached:
                 frame, note = self.measure.finish(frame, sorted(grid.amounts)), msgspec.json.encode(known).decode()
                 rows = self.cache.save(self.shelf, name, frame, note, self.measure.group_rows, self.measure.private)
         stored = sorted(day for day, each in known.items() if each.has_rows)
-        days = [day for day in stored if day in self.asked]
+        days = [day for day in stored if day in asked]
         return Month(rows, days, {day: known[day].sources for day in days}, parsed, days == stored)
 
-    def _fingerprints(self) -> dict[date, str]:
+    def _fingerprints(self, days: list[date]) -> dict[date, str]:
         """They are taken before a day is read, so a day that changes meanwhile is read again next time."""
         found = {}
-        for day, published in self.asked.items():
+        for day in days:
             with self._noting_damage(day):
+                published = self.days[day]
                 if published.files() and not is_being_written(published):
                     found[day] = _fingerprint(published, self.measure.tables)
         return found
 
     def _grid(self, rows: pl.LazyFrame, known: dict[date, _Known]) -> Grid:
         kept = [day for day, each in known.items() if each.has_rows]
+        if not kept:
+            return Grid(self.last_keys, {})
         frame = rows.select(*self.measure.keys, *map(column, kept)).collect()
         return Grid(frame.select(*self.measure.keys), {day: frame[column(day)] for day in kept})
 
@@ -143,10 +147,10 @@ class _MonthReader:
 
     def _fill(self, grid: Grid, days: list[date]) -> list[date]:
         for day in [] if self.are_copies else days:
-            check_files(self.asked[day])
+            check_files(self.days[day])
         keys = grid.keys
         try:
-            self.measure.fill(grid, {day: self.asked[day] for day in days})
+            self.measure.fill(grid, {day: self.days[day] for day in days})
         except (CmspopError, OSError):
             grid.keys = keys  # Those of a damaged day must not pass for checked.
             for day in days:

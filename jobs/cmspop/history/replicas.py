@@ -70,8 +70,8 @@ def fold_groups(replicas: pl.DataFrame, folds: pl.DataFrame) -> pl.DataFrame:
 def _fill(grid: Grid, days: Days) -> None:
     counts = dict.fromkeys(days, 0)
     for batch in _batches(grid, days):
-        for day, rows in _read_or_blame(grid, batch).items():
-            grid.put(day, rows)
+        for day_stamp, rows in _read_or_blame(grid, batch).items():
+            grid.put(day := date.fromisoformat(str(day_stamp)), rows)
             counts[day] = len(rows)
     for day, published in days.items():
         check_row_count(published, counts[day])
@@ -89,7 +89,7 @@ def _batches(grid: Grid, days: Days) -> Iterator[list[_Part]]:
         yield batch
 
 
-def _read_or_blame(grid: Grid, batch: list[_Part]) -> dict[date, pl.DataFrame]:
+def _read_or_blame(grid: Grid, batch: list[_Part]) -> dict[int, pl.DataFrame]:
     keys = grid.keys
     try:
         return _read(grid, batch)
@@ -101,7 +101,7 @@ def _read_or_blame(grid: Grid, batch: list[_Part]) -> dict[date, pl.DataFrame]:
         raise DataError(f"{', '.join(part.file.path for part in batch)} is damaged: {fault}") from None
 
 
-def _read(grid: Grid, batch: list[_Part]) -> dict[date, pl.DataFrame]:
+def _read(grid: Grid, batch: list[_Part]) -> dict[int, pl.DataFrame]:
     known = len(grid.keys)
     with ThreadPoolExecutor(1) as pool:
         counting = pool.submit(sum, map(_count_commas, batch))
@@ -116,8 +116,8 @@ def _read(grid: Grid, batch: list[_Part]) -> dict[date, pl.DataFrame]:
         in_names = (grid.keys["site"] + grid.keys["dataset"]).str.count_matches(",")
         if surplus != in_names.gather(rows["id"]).sum():
             raise _FaultError(f"a line does not have the six fields {_LAYOUT}")
-    by_stamp = rows.partition_by("day", as_dict=True, maintain_order=False)
-    return {day: _checked(day, by_stamp.get((stamp(day),), rows.clear())) for day in {part.day for part in batch}}
+    _check_rows(rows)
+    return {day: own for (day,), own in rows.drop("date").partition_by("day", as_dict=True).items()}
 
 
 def _scan(batch: list[_Part]) -> pl.LazyFrame:
@@ -165,14 +165,15 @@ def _check_names(replicas: pl.DataFrame) -> None:
             raise _FaultError(f"a row's replica date is {rdate or 'missing'}, not YYYYMMDD") from None
 
 
-def _checked(day: date, rows: pl.DataFrame) -> pl.DataFrame:
-    if len(strays := rows["date"].filter(rows["date"].ne_missing(stamp(day)))):
-        raise _FaultError(f"it lies in the folder of {day}, but a row's date is {strays[0] or 'missing'}")
+def _check_rows(rows: pl.DataFrame) -> None:
+    if len(strays := rows.filter(pl.col("date").ne_missing(pl.col("day")))):
+        day, found = strays.select(from_stamp(pl.col("day")), found="date").row(0)
+        raise _FaultError(f"it lies in the folder of {day}, but a row's date is {found or 'missing'}")
     if rows["amount"].has_nulls() or (rows["amount"] < 0).any():
         raise _FaultError("a row's size is missing or negative")
-    if float(rows["amount"].cast(pl.Float64).sum()) > _LARGEST_DAY_BYTES:
+    sums = rows.group_by("day").agg(pl.col("amount").cast(pl.Float64).sum())
+    if (sums["amount"] > _LARGEST_DAY_BYTES).any():
         raise _FaultError("the sizes add up to more than the limit of 4 EiB a day")
-    return rows
 
 
 REPLICAS = Measure(name="replicas", pipeline=PHEDEX, keys={name: _COLUMNS[name] for name in KEY}, fill=_fill)

@@ -95,6 +95,9 @@ def find_cold(
 
     watch = watch_over(history, window)
     summary.coverage, summary.quiet_sites, summary.notes = watch.coverage, watch.quiet_sites, list(watch.notes)
+    summary.notes += [
+        f"Nothing on disk is of the tier {tier!r}." for tier in summary.tiers if tier not in summary.known_tiers
+    ]
     summary.released_days, summary.snapshot_day = watch.released_days, snapshot_day(history, summary.day)
     if watch.objections:
         return _refuse(summary, watch.objections)

@@ -11,6 +11,7 @@ from cmspop.daily.published import PublishedDay
 from cmspop.daily.status import DayStatus, day_statuses
 from cmspop.days import days_ending
 from cmspop.errors import CmspopError
+from cmspop.history.reading import is_being_written
 from cmspop.history.store import History
 from cmspop.reports.layout import Coverage
 from cmspop.reports.quiet_sites import FEWEST_USUAL, QUIET_SHARE, SiteActivity, busiest_usual
@@ -45,7 +46,7 @@ def measure_coverage(
     """Of each stream of the pipeline that is due in the window. With `needs_events`, only finished jobs matter."""
     settings = history.settings
     statuses = day_statuses(settings, pipeline, [*window, *later], sending=False)
-    day_gaps = {status.day: _gap_of_day(status) for status in statuses}
+    day_gaps = {status.day: _gap_of_day(status, history.day(pipeline, status.day)) for status in statuses}
     needed = {status.day: pipeline.needs(settings, status.day) for status in statuses}
     before = history_days(settings, window)[: -len(window)]
     periods = [
@@ -77,7 +78,10 @@ def _counts_on(history: History, pipeline: Pipeline, days: list[date]) -> _Perio
     return found
 
 
-def _gap_of_day(status: DayStatus) -> str | None:
+def _gap_of_day(status: DayStatus, as_read: PublishedDay) -> str | None:
+    # A day that was being replaced when its signs of use were read is done by now.
+    if status.state in ("done", "partial") and (not as_read.exists or is_being_written(as_read)):
+        return "missing"
     if status.by_cmsspark:
         return BY_CMSSPARK
     if status.state not in ("done", "partial"):
