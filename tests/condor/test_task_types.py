@@ -75,6 +75,63 @@ def test_data_or_mc(options, is_data):
     assert classify_command(options).is_data is is_data
 
 
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("cmsDriver.py -s GEN,SIM --mc && eval `scram runtime -sh` && cmsDriver.py -s NANO --mc", "GEN,SIM,NANOAOD"),
+        ("# cmsDriver.py -s SIM \\\ncmsDriver.py -s GEN # -s PAT, isn't it\ncurl -s URL", "GEN"),
+        ("echo cmsDriver.py -s SIM; which cmsDriver.py; cmsDriver.py --help; cmsDriver.py -s GEN | tee -s x", "GEN"),
+        ("cmsDriver.py >log -s GEN 2>&1 || exit $? ;", "GEN"),
+        ("cmsDriver.py a \\\r\n  -s GEN\r\nln -s a b\r\n", "GEN"),
+        ("time python3 $BASE/bin/cmsDriver.py -s GEN; bash -c 'ls -s; cmsDriver.py -s SIM'", "GEN,SIM"),
+        ("cat <<'E' > run\n#!/bin/bash\ncmsDriver.py -s GEN\nE\ncat >README <<E\ncmsDriver.py -s SIM\nE", "GEN"),
+        ("A=GEN\nbash <<E\nB=SIM\ncmsDriver.py -s $A,\\$B\nE", "GEN,SIM"),
+        ('export A=GEN; A+=,SIM; O="--mc -s $A"; C="cmsDriver.py x $O"; echo $C; $C; eval "$C"', "GEN,SIM,GEN,SIM"),
+        ('O=(--mc # why\n -s "HLT:a b,PAT"); cmsDriver.py "${O[@]}" -n ${N}', "MINIAOD"),
+        ('f() { cmsDriver.py -s "$1"; f; }; g() { cmsDriver.py -s PAT; }; f SIM; f GEN', "SIM,GEN"),
+        ("for s in GEN SIM; do cmsDriver.py -s $s; done", "GEN,SIM"),
+        ("if [ -s a ]; then cmsDriver.py a -s PAT; else cmsDriver.py b -s PAT; fi", "MINIAOD"),
+        ("if ! cmsDriver.py -s GEN; then exit; fi; if [ a ]; then cmsDriver.py -s SIM; fi", "GEN,SIM"),
+        ("case $1 in a) cmsDriver.py -s GEN;; b) cmsDriver.py -s SIM;; esac; cmsDriver.py -s PAT", "UNKNOWN,MINIAOD"),
+        ("S=GEN; if [ $1 ]; then S=SIM; fi; cmsDriver.py -s $S", "UNKNOWN"),
+        ('cmsDriver.py "$@"; cmsDriver.py -s GEN,$1; cmsDriver.py x -s DIGI $PILEUP', "UNKNOWN,UNKNOWN,UNKNOWN"),
+        ("cmsDriver.py $1 -s ${2:-DIGI},HLT:$MENU -n $(nproc)", "DIGI_nopileup"),
+        ("cd a\ncmsDriver.py --customise_commands p.x=f(1) --fileout it's -s PAT && ls -s\nls -s", "MINIAOD"),
+        ("#!/bin/sh\nscram b -j 4\nhead -n 1 log", "UNKNOWN"),
+        ("S=GEN; [ -n $1 ] && S=SIM; cmsDriver.py -s $S; cmsDriver.py -s DIGI --mc $2", "UNKNOWN,UNKNOWN"),
+        ("cmsDriver.py -s GEN || exit\ncmsDriver.py -s SIM\nexit 0\ncmsDriver.py -s PAT", "GEN,SIM"),
+        ("cmsDriver.py a \\\n\\\n-s GEN,\\\nSIM\\\n --mc", "GEN,SIM"),
+        ("# cmsDriver.py -s GEN", "UNKNOWN"),
+    ],
+)
+def test_scripts(script, expected):
+    assert classify_command(script).extended_job_type == expected
+
+
+def test_a_script_has_the_types_of_the_calls_that_bash_makes(tmp_path):
+    (driver := tmp_path / "cmsDriver.py").write_text('#!/bin/sh\necho "$@" >> calls\n')
+    driver.chmod(0o755)
+    others = ["true -s RECO", "echo cmsDriver.py -s NANO", "X=`echo -sh`", "S=SIM", "S+=,PAT", ": \"it's\" '\"'"]
+    calls = ["./cmsDriver.py -s $S", 'env A=1 ./cmsDriver.py --step="$S",NANO', "./cmsDriver.py \\\n -s 'RECO'"]
+    joints = ["\n", "; ", " && ", " # cmsDriver.py -s GEN\n", " >out 2>&1\n"]
+    chance = random.Random(2)
+    for _ in range(40):
+        commands = ["S=GEN", *chance.choices(others + calls, k=8), calls[0]]
+        script = "".join(command + chance.choice(joints) for command in commands) + "true"
+        subprocess.run(["bash", "-c", script], cwd=tmp_path, check=True, capture_output=True)
+        made = (tmp_path / "calls").read_text().splitlines()
+        (tmp_path / "calls").unlink()
+        assert classify_command(script) == chain(map(classify_command, made)), script
+
+
+def test_a_script_is_taken_as_text_as_a_file_and_from_standard_input(tmp_path):
+    script = "#!/bin/bash\ncmsDriver.py -s GEN\neval `scram runtime -sh`\ncmsDriver.py -s $1\n"
+    (path := tmp_path / "setup.sh").write_text(script)
+    done = cmspop("task-type", script, path, "-", input=script)
+    assert done.stdout == "GEN,UNKNOWN,GEN,UNKNOWN,GEN,UNKNOWN\n"
+    assert "a value ($?) that the script does not give" in done.stderr
+
+
 def test_the_first_header_counts_wherever_it_is():
     text = "import os\n" * 50 + " # with command line options: -s NANO\n" + configuration("-s GEN") * 2
     assert classify_configuration(text + configuration("-s SIM")) == TaskType(("GEN",), False)
@@ -98,7 +155,9 @@ def test_no_quoted_value_changes_the_answer_and_no_text_fails():
         chance.shuffle(options)
         line = shlex.join(word for option in options for word in option)
         assert classify_command(line) == TaskType(("MINIAOD",), False), line
+        assert classify_command(f"cmsDriver.py {line}") == TaskType(("MINIAOD",), False), line
         assert classify_command(noise).types
+        assert classify_command(f"cmsDriver.py {noise}").types
 
 
 def test_the_command_chains_files_command_lines_and_standard_input(tmp_path):

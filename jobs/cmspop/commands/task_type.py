@@ -5,13 +5,16 @@ import logging
 import os
 import re
 import shlex
+from typing import TYPE_CHECKING
 
 import click
 
 from cmspop.commands.common import with_settings
-from cmspop.condor.task_types import HEADER, TaskType, chain, classify_command, classify_configuration
 from cmspop.errors import CmspopError
 from cmspop.settings import Settings
+
+if TYPE_CHECKING:
+    from cmspop.condor.task_types import TaskType
 
 LONGEST_CONFIGURATION = 100_000_000
 log = logging.getLogger(__name__)
@@ -42,13 +45,16 @@ class _TakesCommandLines(click.Command):
 def task_type(settings: Settings, steps: tuple[str, ...], as_json: bool) -> None:
     """Print the physics task type of cmsDriver configurations.
 
-    Each CONFIG is one step of a chain: a configuration file, `-` for standard input, or a cmsDriver command line in
-    quotes. The answer is the job's CMS_extendedJobType. A configuration is read as text, never run.
+    A CONFIG is a configuration file or a shell script, `-` for standard input, or a cmsDriver command line or script in
+    quotes. Several form a chain. The answer is the job's CMS_extendedJobType. Nothing is ever run.
 
     \b
       cmspop task-type step1_cfg.py step2_cfg.py
+      cmspop task-type setup.sh
       cmspop task-type "cmsDriver.py --step DIGI,DATAMIX --mc"
     """
+    from cmspop.condor.task_types import chain
+
     classified = [_classify(step) for step in steps]
     whole = chain(classified)
     if not as_json:
@@ -62,20 +68,27 @@ def task_type(settings: Settings, steps: tuple[str, ...], as_json: bool) -> None
     click.echo(json.dumps(answer, indent=2))
 
 
-def _classify(step: str) -> TaskType:
+def _classify(step: str) -> "TaskType":
+    from cmspop.condor.task_types import DRIVER, HEADER, UNKNOWN, classify_command, classify_file
+
     # Unlike Path.exists, this is false for a command line too long to be a file's name.
-    if not os.path.exists(step) and re.search(r"\s--?[a-z]|cmsDriver\.py\s", step):  # noqa: PTH110
-        return classify_command(step)
-    with click.open_file(step, encoding="utf-8", errors="replace") as file:
-        text = file.read(LONGEST_CONFIGURATION + 1)
-    if "\0" in text:
-        raise CmspopError(f"{step} is not UTF-8 text: give the configuration as cmsDriver wrote it")
-    if len(text) > LONGEST_CONFIGURATION:
-        raise CmspopError(f"{step} is longer than the limit of {LONGEST_CONFIGURATION:,} characters")
-    classified = classify_configuration(text)
-    if classified.is_data is None:
-        log.warning("%s has no line that starts `%s`, so its type is unknown", step, HEADER)
+    if not os.path.exists(step) and re.search(r"\s--?[a-z]|cmsDriver\.py\s|\n", step):  # noqa: PTH110
+        name, classified = "the text", classify_command(step)
+    else:
+        name, classified = step, classify_file(_read(step))
+    if classified.types == (UNKNOWN,) and classified.is_data is None:
+        log.warning("%s has no line that starts `%s`, and no call of %s that tells its type", name, HEADER, DRIVER)
     return classified
+
+
+def _read(path: str) -> str:
+    with click.open_file(path, encoding="utf-8-sig", errors="replace") as file:
+        text: str = file.read(LONGEST_CONFIGURATION + 1)
+    if "\0" in text:
+        raise CmspopError(f"{path} is not UTF-8 text: save it as UTF-8")
+    if len(text) > LONGEST_CONFIGURATION:
+        raise CmspopError(f"{path} is longer than the limit of {LONGEST_CONFIGURATION:,} characters")
+    return text
 
 
 COMMANDS: list[click.Command] = [task_type]

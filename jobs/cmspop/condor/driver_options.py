@@ -6,6 +6,8 @@ them too or join everything between two stray quotes into one word.
 
 import re
 
+NOT_KNOWN = "\N{OBJECT REPLACEMENT CHARACTER}"  # Stands for text that a script computes when it runs.
+
 _FLAGS = frozenset(
     """data dropDescendant dump_python fast gflash hideGen inline_custom inline_eventcontent lazy_download mc no_exec
     no_output repacked runUnscheduled""".split()  # noqa: SIM905
@@ -27,11 +29,20 @@ _WORD = re.compile(r"""(?:--\w+=|-\w)?(?:'[^']*'|"[^"]*"|\\')++(?!\S)|\S+""")
 _NO_QUOTES = str.maketrans("", "", "'\"\N{LEFT SINGLE QUOTATION MARK}\N{RIGHT SINGLE QUOTATION MARK}“”")
 
 
+def recorded_words(command_line: str) -> list[str]:
+    """The words of a line that may have stray quotes, without any quotes."""
+    return [word.translate(_NO_QUOTES) for word in _quoted_words(command_line)]
+
+
+def _quoted_words(command_line: str) -> list[str]:
+    return _WORD.findall(re.sub(r"\\\r?\n", "", command_line))
+
+
 def parse_options(command_line: str) -> dict[str, str]:
     """Each option's last value, by its full name, in the order of their last occurrences. A flag's value is empty."""
     options: dict[str, str] = {}
     awaiting_value = None
-    for quoted in _WORD.findall(re.sub(r"\\\r?\n", "", command_line)):
+    for quoted in _quoted_words(command_line):
         word = quoted.translate(_NO_QUOTES)
         name, value = _as_option(word)
         # A value may start with a dash. But an empty one leaves no trace in an unquoted line, and an option follows.
