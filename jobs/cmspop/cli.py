@@ -15,11 +15,13 @@ from cmspop.commands import (
     task_type,
     tasks,
 )
+from cmspop.commands.common import shared_options
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="cmspop")
-def main() -> None:
+@shared_options
+def main(**_: object) -> None:
     """Which CMS datasets are read, where, and by how many people."""
 
 

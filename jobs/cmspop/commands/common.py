@@ -27,19 +27,36 @@ DAY = _Parsed("day", parse_day)
 DAYS = _Parsed("day[-day]", parse_days)
 
 
-def with_settings(run: Callable[..., None]) -> Callable[..., None]:
-    """Add the shared options, and call `run` with the settings as its first argument."""
+def _given_here_or_earlier(context: click.Context, option: click.Parameter, value: object) -> object:
+    is_given = value is not None and value is not False
+    return value if is_given or context.parent is None else context.parent.params.get(str(option.name), value)
 
-    @click.option("--root", metavar="PATH", help="Put before CERN's standard paths.  [default: hdfs:///]")
-    @click.option("--config", metavar="FILE", help=f"The settings file.  [default: ${CONFIG_VARIABLE}]")
-    @click.option("--verbose", is_flag=True, help="Log each step, with Spark's own log and tracebacks.")
+
+_option = functools.partial(click.option, callback=_given_here_or_earlier)
+_ROOT = _option("--root", metavar="PATH", help="Put before CERN's standard paths.  [default: hdfs:///]")
+_CONFIG = _option("--config", metavar="FILE", help=f"The settings file.  [default: ${CONFIG_VARIABLE}]")
+_VERBOSE = _option("--verbose", is_flag=True, help="Log each step, with Spark's own log and tracebacks.")
+
+
+def shared_options(group: Callable[..., None]) -> Callable[..., None]:
+    """Let the shared options stand before a subcommand too. The last one given wins.
+
+    Either way, the subcommand finds the value in its own `click.Context.params`.
+    """
+    return _ROOT(_CONFIG(_VERBOSE(group)))
+
+
+def with_plain_errors(run: Callable[..., None]) -> Callable[..., None]:
+    """Add `--verbose`, set up logging, and report a failure as one message without a traceback."""
+
+    @_VERBOSE
     @functools.wraps(run)
-    def command(root: str | None, config: str | None, verbose: bool, **options: Any) -> None:
+    def command(verbose: bool, **options: Any) -> None:
         # Libraries also raise what they log.
         logging.basicConfig(format="%(levelname)s: %(message)s", level=logging.CRITICAL)
         logging.getLogger("cmspop").setLevel(logging.DEBUG if verbose else logging.WARNING)
         try:
-            run(load_settings(config, root=root), **options)
+            run(**options)
         except BrokenPipeError:
             raise  # click ends quietly when the reader, such as `head`, has had enough.
         except (CmspopError, OSError) as error:
@@ -47,6 +64,19 @@ def with_settings(run: Callable[..., None]) -> Callable[..., None]:
             failure = click.ClickException(describe_error(error))
             failure.exit_code = getattr(error, "exit_code", 1)  # type: ignore[misc]
             raise failure from None
+
+    return command
+
+
+def with_settings(run: Callable[..., None]) -> Callable[..., None]:
+    """Add the shared options, and call `run` with the settings as its first argument."""
+
+    @_ROOT
+    @_CONFIG
+    @with_plain_errors
+    @functools.wraps(run)
+    def command(root: str | None, config: str | None, **options: Any) -> None:
+        run(load_settings(config, root=root), **options)
 
     return command
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cmspop.commands.common import print_table, with_settings
+from cmspop.commands.common import print_table, shared_options, with_settings
 from cmspop.errors import CmspopError
 from cmspop.settings import Settings
 
@@ -23,7 +23,8 @@ _ledger = click.option(
 
 
 @click.group()
-def outputs() -> None:
+@shared_options
+def outputs(**_: object) -> None:
     """Store files in numbered datasets or folders of bounded size."""
 
 
@@ -37,7 +38,8 @@ def outputs() -> None:
     multiple=True,
     required=True,
     metavar="GLOB[:DESTINATION]",
-    help="Which files, and where to: https://HOST/PATH, file:///PATH or a Rucio NAME. Quote it. Repeatable.",
+    help="Which files, and where to: https://HOST/PATH, file:///PATH, a Rucio NAME or CMS's /A/B/TIER. "
+    "Quote it. Repeatable.",
 )
 @click.option("--max-files", type=int, metavar="N", help="The most in one dataset.  [default: outputs.max_files, 1000]")
 @_ledger
@@ -45,8 +47,10 @@ def outputs() -> None:
 def put(settings: Settings, folder: str, **options: Any) -> None:
     """Store the matching files of DIR. Running it again is harmless.
 
-    They go into the Rucio datasets [NAME-]wXsYpZn0001 and on, or the folders URL/X/Y/Z/1 and on, where Z counts the
-    patterns from 1. With no DESTINATION they go to Rucio if it is configured, and otherwise to a local folder.
+    They go into the Rucio datasets [NAME-]wXsYpZn0001 and on, CMS's blocks /A/B/TIER#wXsYpZn0001 and on, or the folders
+    URL/X/Y/Z/1 and on. Z counts the patterns from 1.
+
+    With no DESTINATION they go to Rucio if it is configured, and otherwise to a local folder.
     """
     from cmspop.outputs import api
 
@@ -59,7 +63,10 @@ def put(settings: Settings, folder: str, **options: Any) -> None:
 @outputs.command()
 @_workflow
 @_one_stage
-@click.option("--force", is_flag=True, help="Give up the files that have a place and are not in the storage.")
+@click.option("--force", is_flag=True, help="Finish even if some files never arrived or are lost.")
+@click.option(
+    "--destination", "destinations", multiple=True, metavar="URL", help="Where the folders were moved to. Repeatable."
+)
 @_ledger
 @with_settings
 def finish(settings: Settings, **options: Any) -> None:

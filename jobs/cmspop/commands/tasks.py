@@ -6,7 +6,7 @@ from datetime import date
 import click
 from msgspec.structs import replace
 
-from cmspop.commands.common import DAYS, print_table, with_settings
+from cmspop.commands.common import DAYS, print_table, shared_options, with_settings
 from cmspop.settings import Settings
 from cmspop.settings.tasks import TasksSettings
 from cmspop.tasks import queries
@@ -27,7 +27,8 @@ def _section(settings: Settings, **flags: str | None) -> TasksSettings:
 
 
 @click.group()
-def tasks() -> None:
+@shared_options
+def tasks(**_: object) -> None:
     """Catalogue production tasks and their output datasets."""
 
 
