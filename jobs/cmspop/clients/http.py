@@ -1,5 +1,6 @@
 """The HTTP client of every web service. It always verifies TLS, and takes its login from the service's `Access`."""
 
+import re
 import ssl
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +24,8 @@ def http_client(access: Access, setting: str, timeout_seconds: float, connection
     return httpx.Client(
         verify=tls_context(access, setting),
         timeout=httpx.Timeout(timeout_seconds, connect=min(timeout_seconds, _LONGEST_CONNECT_SECONDS)),
+        # A proxy from the environment would take an unencrypted loopback request, and its password, off this host.
+        mounts={f"all://[{host}]" if ":" in host else f"all://{host}": None for host in _LOOPBACK},
         limits=httpx.Limits(max_keepalive_connections=connections),
     )
 
@@ -34,10 +37,15 @@ def read_login(access: Access, setting: str) -> tuple[str, str] | None:
     return access.username, read_secret(access.password_file, f"{setting}.password_file")
 
 
+def without_login(url: str) -> str:
+    return re.sub(r"//.*@", "//", url)
+
+
 def check_encrypted(url: str) -> None:
+    """Call this before a password, a token or a user's file is sent to `url`."""
     parts = urlsplit(url)
     if parts.scheme == "http" and parts.hostname not in _LOOPBACK:
-        raise CmspopError(f"{url} is not encrypted: use https://")
+        raise CmspopError(f"{without_login(url)} is not encrypted: use https://")
 
 
 def tls_context(access: Access, setting: str) -> ssl.SSLContext:

@@ -1,10 +1,9 @@
 """Reaching OpenSearch or Elasticsearch."""
 
-import re
 from typing import TYPE_CHECKING
 
 from cmspop.clients.extras import needs_extra
-from cmspop.clients.http import read_login, tls_context
+from cmspop.clients.http import check_encrypted, read_login, tls_context, without_login
 from cmspop.errors import CmspopError
 from cmspop.settings.access import Access
 
@@ -12,15 +11,13 @@ if TYPE_CHECKING:
     from opensearchpy import OpenSearch
 
 
-def without_login(url: str) -> str:
-    return re.sub(r"//.*@", "//", url)
-
-
 def search_client(url: str, access: Access, setting: str, timeout_seconds: float, connections: int) -> "OpenSearch":
     with needs_extra("tasks"):
         from opensearchpy import OpenSearch
 
     try:
+        if access.username or "@" in url:
+            check_encrypted(url)
         return OpenSearch(
             url,
             ssl_context=tls_context(access, setting),

@@ -1,6 +1,7 @@
 """Reaching a Rucio server with Rucio's own client. Importing this needs the extra `outputs` or `tasks`."""
 
 import configparser
+import hashlib
 import logging
 import os
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from typing import Any
 import requests
 from rucio.common import config, exception
 
+from cmspop.clients.http import check_encrypted
 from cmspop.errors import CmspopError
 
 _config_of_new_client: ContextVar[configparser.ConfigParser] = ContextVar("rucio_config")
@@ -35,7 +37,8 @@ class RucioServer:
         name = config_file or "rucio.cfg"
         try:
             self._config = _read(config_file) if config_file else _default_config()
-            self.url: str = dict(self._config.items("client"))["rucio_host"]
+            section = dict(self._config.items("client"))
+            self.url: str = section["rucio_host"]
         except exception.RucioException:
             raise CmspopError("found no rucio.cfg: name one in $RUCIO_CONFIG") from None
         except (configparser.NoSectionError, KeyError):
@@ -44,6 +47,10 @@ class RucioServer:
             # The parser's own message quotes lines, and one of them holds the password.
             cause = "write each % as %%" if isinstance(error, configparser.InterpolationError) else type(error).__name__
             raise CmspopError(f"cannot read the section [client] of {name}: {cause}") from None
+        addresses = [self.url, section.get("auth_host") or self.url]
+        for address in addresses:
+            check_encrypted(address)
+        self._server_key = hashlib.sha256(" ".join(addresses).encode()).hexdigest()[:16]
 
     def log_in(self, timeout_seconds: float) -> Any:
         """A new `rucio.client.Client`, for use in one thread."""
@@ -53,7 +60,11 @@ class RucioServer:
         try:
             from rucio.client import Client  # Importing it reads the configuration too.
 
-            return Client(ca_cert=self._authorities(), timeout=timeout_seconds, logger=silent)
+            # Rucio caches a token under the account's name alone, and would send it to any server with that account.
+            own_cache = {"TOKEN_PATH_PREFIX": f"{Client.TOKEN_PATH_PREFIX}{self._server_key}_"}
+            return type("Client", (Client,), own_cache)(
+                ca_cert=self._authorities(), timeout=timeout_seconds, logger=silent
+            )
         finally:
             _config_of_new_client.reset(previous)
 
@@ -72,7 +83,12 @@ class RucioServer:
         except (exception.ServerConnectionException, requests.RequestException):
             raise CmspopError(f"cannot reach Rucio at {self.url}") from None
         except exception.RucioException as error:
-            raise CmspopError(f"Rucio at {self.url}: {' '.join(str(error).split())}") from None
+            raise CmspopError(f"Rucio at {self.url}: {one_line(error)}") from None
+
+
+def one_line(error: Exception) -> str:
+    """Rucio's message, without the whole schema that it appends to a complaint about a name."""
+    return " ".join(str(error).partition("Failed validating")[0].split())
 
 
 def _read(path: Path) -> configparser.ConfigParser:

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 
 from cmspop.clients.extras import needs_extra
-from cmspop.clients.opensearch import without_login
+from cmspop.clients.http import without_login
 from cmspop.errors import CmspopError
 from cmspop.settings.tasks import TasksSettings
 from cmspop.storage import is_local, local_path

@@ -8,7 +8,8 @@ from typing import Any
 import msgspec
 from opensearchpy import OpenSearch, OpenSearchException, RequestError, helpers
 
-from cmspop.clients.opensearch import search_client, without_login
+from cmspop.clients.http import without_login
+from cmspop.clients.opensearch import search_client
 from cmspop.clients.retries import with_retries
 from cmspop.errors import CmspopError
 from cmspop.settings.tasks import TasksSettings
