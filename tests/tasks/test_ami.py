@@ -44,13 +44,27 @@ def test_each_simulated_container_is_asked_about_once(settings, db, ami):
 
 def test_the_password_goes_in_the_command_and_in_no_address_or_log(settings, ami, tmp_path, caplog):
     caplog.set_level(logging.DEBUG)
-    (tmp_path / "password").write_text('hunter2 "x"\\\r\n')
+    (tmp_path / "password").write_text('hunter2 "é"\r\n', encoding="utf-8")
+    ami.logins = {("me", 'hunter2 "é"')}
+    sync(settings, DAYS)
+    assert waiting(settings) == {world.AOD, world.HITS}
+    assert "wrong role" in caplog.text
+
     ami.refused.add(f"{world.STEM}.simul.HITS.e6337_s3681")
+    ami.sessions.clear()
     sync(replace(settings, connections=1, ami_access=Access("me", str(tmp_path / "password"))), DAYS)
-    assert [command.split(" ", 3)[3] for command in ami.commands] == [r'-AMIUser="me" -AMIPass="hunter2 \"x\"\\"'] * 2
-    assert (ami.last_path, ami.last_headers["Cookie"]) == ("/AMI/FrontEnd", "JSESSIONID=1")
-    assert '-AMIPass="***"' in caplog.text
+    assert waiting(settings) == {world.HITS}
+    assert (ami.last_path, len(ami.sessions)) == ("/AMI/FrontEnd", 1)
     assert "hunter2" not in caplog.text
+
+
+def test_a_null_is_left_out_and_a_backslash_is_kept(settings, ami):
+    values = {"mePDF": None, "kFactor": None, "crossSectionRef": 'the "\\sigma" of t\\bar{t}\n'}
+    ami.parameters = {f"{world.STEM}.simul.HITS.e6337_s3681": values}
+    sync(settings, DAYS)
+    hits = stored(settings.target)[world.HITS]
+    assert hits["cross_section_ref"] == values["crossSectionRef"]
+    assert not {"me_pdf", "k_factor"} & set(hits)
 
 
 @pytest.mark.parametrize("address", ["https://me:hunter2@127.0.0.1:1/AMI", "https://127.0.0.1:1/AMI?AMIPass=hunter2"])
@@ -59,6 +73,14 @@ def test_a_password_in_the_address_is_refused_and_not_quoted(tmp_path, address):
     with pytest.raises(CmspopError, match="give the login in `ami_access`") as refusal:
         load_settings(str(config))
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_loopback_request_goes_through_no_proxy(settings, monkeypatch):
+    with ami_stand_in({}) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/AMI/FrontEnd"))
+        monkeypatch.setenv("no_proxy", "")
+        sync(settings, DAYS)
+    assert (waiting(settings), proxy.commands) == (set(), [])
 
 
 def test_a_password_is_not_sent_unencrypted(settings, ami, tmp_path, monkeypatch):

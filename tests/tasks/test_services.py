@@ -17,6 +17,7 @@ from cmspop.tasks.updating import EVERYTHING, repair, share_of, sync
 from tests.servers.process import free_port
 from tests.support.commands import cmspop
 from tests.tasks import targets, world
+from tests.tasks.job_archive import fill_archive
 from tests.tasks.targets import stored
 
 pytestmark = pytest.mark.services
@@ -106,6 +107,29 @@ def test_a_name_that_rucio_refuses_holds_back_no_other(all_services, db):
     assert documents[world.AOD] == world.RECO_OUTPUT
     assert "deleted" not in documents["user.tester.not a name"]
     assert "primary_input_deleted" not in documents[200]
+
+
+def test_the_archive_is_asked_only_for_the_days_on_which_the_tasks_ran(all_services, empty_db):
+    day = {"timestamp": "2022-07-01 12:00:00"}
+    empty_db.add_task(301, start_time="2022-06-10 23:00:00", endtime="2022-06-12 01:00:00", **day)
+    empty_db.add_task(302, start_time="2022-06-20 00:00:00", endtime="2022-06-20 09:00:00", **day)
+    empty_db.add_task(
+        303, timestamp="2021-07-01 12:00:00", start_time="2021-06-01 00:00:00", endtime="2021-06-02 00:00:00"
+    )
+    jobs = [(f"2022-06-{n:02}", 301, "finished", n) for n in (9, 13)] + [("2022-06-20", 302, "failed", 5)]
+    with OpenSearch(all_services.archive) as client:
+        fill_archive(client, [(2022, 301, 7)], [*jobs, *((f"2022-06-{n:02}", 9, "failed", 1) for n in (8, 14, 22))])
+        try:
+            # Asking a closed index fails.
+            client.indices.close(index=[f"jobs_archive_2022-06-{n:02}" for n in (8, 14, 22)])
+            assert "archive" not in sync(all_services, [date(2022, 7, 1)]).waiting
+            assert "archive" not in sync(all_services, [date(2021, 7, 1)]).waiting
+            found = [values(stored(all_services.target)[taskid], "hs06", "toths06") for taskid in (301, 302, 303)]
+            assert found == [(7, 22), (None, 5), (None, None)]
+            client.indices.close(index="jobs_archive_2022-06-13")
+            assert sync(all_services, [date(2022, 7, 1)]).waiting["archive"] == 2
+        finally:
+            client.indices.delete(index="*_archive_2022*", expand_wildcards="all")
 
 
 def test_an_archive_that_is_down_is_not_one_with_no_jobs(all_services):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from http import HTTPStatus
+from typing import Any
 
 from cmspop.clients.http import check_encrypted, http_client, read_login
 from cmspop.settings.tasks import TasksSettings
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _NUMBERS = {"crossSection": "cross_section", "genFiltEff": "gen_filt_eff", "kFactor": "k_factor"}
 _TEXTS = {"crossSectionRef": "cross_section_ref", "mePDF": "me_pdf", "processGroup": "process_group"}
+_NO_VALUE = {"", "NULL", "@NULL"}
 _FORMATS = {"AOD", "EVNT", "HITS"}
 # Simulation from mc15 on. The name goes into a command, so one with a space or a quote is not sent.
 _SIMULATED = re.compile(r"mc(1[5-9]|[2-9]\d)[\w.-]*", re.ASCII)
@@ -51,21 +53,29 @@ def _connect(settings: TasksSettings) -> Iterator[Ask]:
             reply = http.post(parsed_url, data={"Command": command + login, "Converter": "AMIXmlToJson.xsl"})
             if reply.status_code != HTTPStatus.OK:
                 raise ConnectionError(f"HTTP {reply.status_code} {reply.reason_phrase}")
-            message = reply.json()["AMIMessage"]
+            try:
+                message = _parse(reply.text)["AMIMessage"]
+            except (ValueError, KeyError):
+                raise ConnectionError("the reply is not AMI's JSON: check the setting `tasks.ami`") from None
             # Older servers wrap the message in a list, and its rows in a `Result`.
             is_old = isinstance(message, list)
             if errors := (message[0] if is_old else message).get("error"):
                 log.warning("AMI refused the question about %s: %.200r", container, _error_text(errors, password))
                 return None
-            return _parameters(message[0]["Result"][0] if is_old else message)
+            return _parameters(message[0].get("Result", [{}])[0] if is_old else message)
 
         yield lambda containers: {name: answer for name in containers if (answer := look_up(name)) is not None}
 
 
+def _parse(reply: str) -> Any:
+    """AMI's converter to JSON escapes only quotes, tabs and line feeds, so a backslash in a value arrives bare."""
+    return json.loads(re.sub(r'(\\["\\nt])|\\', lambda match: match[1] or r"\\", reply), strict=False)
+
+
 def _error_text(errors: list[Fields], password: str) -> str:
-    """Without the password, since an error may quote the command."""
-    text = " ".join(str(error.get("$")) for error in errors)
-    return text.replace(json.dumps(password)[1:-1], "***").replace(password, "***") if password else text
+    """An error may quote the command, whose last argument is the password, or the password alone."""
+    text = re.sub(r"(?s)(AMIPass=).*", r"\1***", " ".join(str(error.get("$")) for error in errors))
+    return text.replace(password, "***") if password else text
 
 
 def _parameters(result: Fields) -> Fields:
@@ -74,7 +84,7 @@ def _parameters(result: Fields) -> Fields:
         for row in rowset.get("row", []):
             cells = {field["@name"]: str(field.get("$") or "") for field in row["field"]}
             name, value = cells.get("paramName"), cells.get("paramValue", "")
-            if name in _TEXTS and value not in ("", "NULL"):
+            if name in _TEXTS and value not in _NO_VALUE:
                 parameters[_TEXTS[name]] = value
             elif name in _NUMBERS:
                 with suppress(ValueError):

@@ -111,7 +111,7 @@ def with_known_values(fresh: Fields, stored: Fields | None) -> Fields:
     """A document from the database, with what the services said earlier in answer to the same questions."""
     if stored is None:
         return fresh
-    unchanged = (service for service in SERVICES if service.question(fresh) == service.question(stored))
+    unchanged = (service for service in SERVICES if service.is_about_the_same(fresh, stored))
     return fresh | {field: stored[field] for service in unchanged for field in service.fields if field in stored}
 
 

@@ -24,3 +24,9 @@ class Service:
     connect: Callable[[TasksSettings], AbstractContextManager[Ask]]
     apply_answer: Callable[[Fields, Fields], None] = dict.update
     """Writes an answer into a document."""
+    subject: Callable[[Fields], object] | None = None
+    """Earlier answers are kept while this stays the same. By default it is the question."""
+
+    def is_about_the_same(self, one: Fields, other: Fields) -> bool:
+        subject = self.subject or self.question
+        return subject(one) == subject(other)
