@@ -94,7 +94,7 @@ def test_other_content_under_a_stored_name_is_refused(site):
 def test_a_file_that_someone_else_left_there_is_not_overwritten(site):
     site.put(site.job(["a"]))
     (site.files / "1/1/1/1/b").write_bytes(b"THE CONTENT OF B\n")
-    with pytest.raises(CmspopError, match="b is taken by other content"):
+    with pytest.raises(CmspopError, match=r"holds b, which the ledger .* did not put there"):
         site.put(site.job(["b"]))
     assert (site.files / "1/1/1/1/b").read_bytes() == b"THE CONTENT OF B\n"
 
@@ -270,6 +270,38 @@ def test_a_series_that_was_moved_keeps_its_limit_and_half_a_copy_is_refused(site
     site.put(job, max_files=3)
     outputs.finish(site.settings, workflow=1)
     assert site.listing() == {"1/1/1/1": (3, True), "1/1/1/2": (3, True), "1/1/1/3": (1, True)}
+
+
+def test_a_series_that_was_moved_is_finished_without_a_put(site):
+    site.put(site.job(numbered(4)), max_files=3)
+    site.files, site.url = site.files.rename(site.files.with_name("my out2")), f"{site.url}2"
+    with pytest.raises(CmspopError, match="give its new address with --destination"):
+        outputs.finish(site.settings, workflow=1)
+    outputs.finish(site.settings, workflow=1, destinations=[site.url])
+    assert site.listing() == {"1/1/1/1": (3, True), "1/1/1/2": (1, True)}
+
+
+def test_a_copy_of_the_default_folder_is_finished_and_the_original_is_left_open(tmp_path):
+    job = make_files(tmp_path / "first/job", ["a"])
+    outputs.put(first := settings_in(tmp_path / "first"), job, workflow=1, stage=1, patterns=["*"])
+    second = settings_in(shutil.copytree(tmp_path / "first", tmp_path / "second"))
+    (finished,) = outputs.finish(second, workflow=1)
+    assert finished.name == f"file://{tmp_path}/second/cms/outputs/1/1/1/1"
+    assert [dataset.complete for dataset in outputs.list_datasets(first, workflow=1)] == [False]
+
+
+@pytest.mark.parametrize("at_backup", [1, 3])
+def test_an_old_backup_of_the_ledger_cannot_overfill_a_dataset(tmp_path, at_backup):
+    def put(names):
+        job = make_files(tmp_path / names[0], names)
+        outputs.put(settings_in(tmp_path), job, workflow=1, stage=1, patterns=["*"], max_files=3)
+
+    put(numbered(at_backup))
+    backup = (ledger := tmp_path / "cms/outputs/ledger.sqlite").read_bytes()
+    put(numbered(2, start=10))
+    ledger.write_bytes(backup)
+    with pytest.raises(CmspopError, match=r"holds out_00010\.root, which the ledger .* did not put there"):
+        put(numbered(2, start=20))
 
 
 def test_a_newer_layout_is_refused(site):

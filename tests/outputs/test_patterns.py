@@ -40,7 +40,7 @@ def test_numbers_go_on_after_9999():
         ("/data/*.root", "inside the folder"),
         ("../*.root", "inside the folder"),
         ("*.root:NAME", "`outputs.rucio`"),
-        ("*.root:two words", "or a Rucio name"),
+        ("*.root:two words", "a Rucio name"),
         ("*.root:/data", "file:///PATH"),
         ("*.root:file://data/out", "file:///PATH"),
         ("*.root:root://door.example/data", "https://HOST/PATH"),

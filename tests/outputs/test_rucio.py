@@ -3,10 +3,10 @@
 import base64
 import hashlib
 import json
+import re
 import uuid
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,9 +17,14 @@ from rucio.client import Client
 from rucio.common.config import clean_cached_config
 
 from cmspop import outputs
+from cmspop.clients.opensearch import search_client
+from cmspop.clients.rucio import RucioServer
 from cmspop.errors import CmspopError
 from cmspop.outputs.exports import deposit_day
+from cmspop.outputs.metacat import MetaCat
 from cmspop.outputs.rse import ProtocolFiles, open_rse
+from cmspop.settings.access import Access
+from tests.outputs.grid import Grid
 from tests.outputs.support import (
     assert_stored_once,
     configure,
@@ -32,36 +37,10 @@ from tests.outputs.support import (
 from tests.servers import webdav
 from tests.servers.metacat import make_token, metacat
 from tests.servers.rucio import ACCOUNT, PASSWORD, rucio
+from tests.servers.wsgi import serving
 from tests.support.commands import cmspop, refusal
 
 pytestmark = pytest.mark.services
-
-
-@dataclass
-class Grid:
-    client: Client
-    scope: str
-    rse: str
-    files: Path
-    scratch: Path
-
-    def section(self, **more):
-        return {"scope": self.scope, "rse": self.rse} | more
-
-    def settings(self, **more):
-        return settings_in(self.scratch, rucio=self.section(**more))
-
-    def put(self, names, patterns=("*",), settings=None, workflow=1, **options):
-        job = make_files(self.scratch / uuid.uuid4().hex, names)
-        return outputs.put(settings or self.settings(), job, workflow=workflow, stage=1, patterns=patterns, **options)
-
-    def command(self, **more):
-        job, config = make_files(self.scratch / "job", ["a"]), configure(self.scratch, rucio=self.section(**more))
-        return ("outputs", "put", job, "--workflow=1", "--stage=1", "--output-pattern=*", "--config", config)
-
-    def contents(self):
-        names = list(self.client.list_dids(self.scope, [{"name": "*"}], did_type="dataset"))
-        return {name: sorted(file["name"] for file in self.client.list_content(self.scope, name)) for name in names}
 
 
 @pytest.fixture(scope="module")
@@ -150,6 +129,65 @@ def test_a_name_is_one_for_the_whole_scope(grid):
     assert grid.contents() == {"w1s1p1n0001": ["a"], "w2s1p1n0001": ["a"]}
     assert_stored_once(grid.files, ["a"])
     assert [dataset.files for dataset in outputs.finish(grid.settings(), workflow=2)] == [1]
+
+
+def test_files_are_protected_by_a_rule_unless_the_settings_refuse_one(grid):
+    grid.put(["a"])
+    grid.put(["b"], settings=grid.settings(rule=False), workflow=2)
+    (rule,) = grid.client.list_did_rules(grid.scope, "w1s1p1n0001")
+    assert (rule["rse_expression"], rule["copies"], rule["expires_at"]) == (grid.rse, 1, None)
+    assert list(grid.client.list_did_rules(grid.scope, "w2s1p1n0001")) == []
+
+
+def test_a_file_that_the_storage_lost_is_noticed_and_stored_again(grid, server):
+    def lose(name):
+        (path,) = grid.files.rglob(name)
+        path.unlink()
+
+    grid.put(["a", "b", "c"])
+    server.add_storage(other := f"{grid.rse}_OTHER")
+    (moved,) = (file for file in grid.client.list_files(grid.scope, "w1s1p1n0001") if file["name"] == "c")
+    grid.client.add_replica(other, grid.scope, "c", moved["bytes"], moved["adler32"])
+    lose("a")
+    lose("c")
+    with pytest.raises(CmspopError, match=r"2 of the 3 files stored in it \(a is gone\)"):
+        outputs.finish(grid.settings(), workflow=1)
+    assert [file.is_new for file in grid.put(["a", "b", "c"])] == [True, False, False]
+    outputs.finish(grid.settings(), workflow=1)
+    lose("b")
+    assert [file.is_new for file in grid.put(["a", "b"])] == [False, True]
+    assert_stored_once(grid.files, ["a", "b"])
+
+
+def test_a_cached_token_goes_only_to_the_server_that_gave_it(grid, server, monkeypatch):
+    monkeypatch.setattr(Client, "TOKEN_PATH_PREFIX", f"{grid.scratch}/.rucio_")
+    received = []
+
+    def other_server(environ, start_response):
+        received.append(environ.get("HTTP_X_RUCIO_AUTH_TOKEN"))
+        start_response("200 OK", [("X-Rucio-Auth-Token", "other")])
+        return [b""]
+
+    def token_from(url):
+        text = re.sub("auth_token_file_path.*", "", server.config.read_text()).replace(server.url, url)
+        (config := grid.scratch / "rucio.cfg").write_text(text)
+        return RucioServer(config).log_in(10).auth_token
+
+    first = token_from(server.url)
+    with serving(other_server) as url:
+        assert token_from(url) == "other"
+    assert first not in received
+    assert token_from(server.url) == first
+
+
+def test_no_login_is_sent_unencrypted(grid, catalogue, monkeypatch):
+    monkeypatch.setattr("cmspop.clients.http._LOOPBACK", ())  # The test servers then count as remote ones.
+    with pytest.raises(CmspopError, match="is not encrypted"):
+        RucioServer()
+    with pytest.raises(CmspopError, match="is not encrypted"):
+        MetaCat(catalogue.settings.outputs.rucio.metacat)
+    with pytest.raises(CmspopError, match=r"^http://127.0.0.1:\d+ is not encrypted"):
+        search_client(catalogue.url.replace("//", "//me:hunter2@"), Access(), "tasks.target_access", 1, 1)
 
 
 def test_a_second_ledger_is_refused(grid):

@@ -10,12 +10,18 @@ from tests.servers.postgres import postgres
 from tests.servers.process import INSTALLED, free_port, is_listening, running
 
 ACCOUNT, USERNAME, PASSWORD = "root", "tester", "rucio-test-only"
+_CMS_POLICY = {
+    "RUCIO_POLICY_PACKAGE": "tests.servers.cms_policy",
+    "PYTHONPATH": str(Path(__file__).parents[2]),
+    "RUCIO_HTTPD_ENCODED_SLASHES_NO_DECODE": "true",  # Cheroot leaves the %2F in a name as it is.
+}
 
 
 class Rucio:
     """`url` is its address, and `config` a rucio.cfg that logs a client in to it."""
 
-    def __init__(self, folder, database):
+    def __init__(self, folder, database, like_cms):
+        self._environment = _CMS_POLICY if like_cms else {}
         self._folder, self._port, self._process = folder, free_port(), ExitStack()
         self.url = f"http://127.0.0.1:{self._port}"
         self.config = self.write_client_config(folder / "rucio.cfg")
@@ -47,7 +53,7 @@ class Rucio:
         """Serve on the same port and from the same database as before."""
         # -P keeps this folder, and so this file, from hiding the `rucio` package.
         command = [INSTALLED / "rucio/bin/python", "-P", Path(__file__).with_name("rucio_app.py"), self._port]
-        environment = os.environ | {"RUCIO_CONFIG": str(self._folder / "server.cfg")}
+        environment = os.environ | self._environment | {"RUCIO_CONFIG": str(self._folder / "server.cfg")}
         self._process.enter_context(
             running(command, self._folder / "log", lambda: is_listening(self._port), env=environment)
         )
@@ -88,11 +94,11 @@ class Rucio:
 
 
 @contextmanager
-def rucio():
-    """Yield a running `Rucio` that has no scopes or RSEs yet."""
+def rucio(like_cms=False):
+    """Yield a running `Rucio` that has no scopes or RSEs yet. With `like_cms`, it takes only CMS's names."""
     assert (INSTALLED / "rucio").exists(), "run tests/servers/install_rucio.sh"
     with postgres() as database, tempfile.TemporaryDirectory(prefix="cmspop-rucio-") as folder:
-        server = Rucio(Path(folder), database)
+        server = Rucio(Path(folder), database, like_cms)
         server.start()
         try:
             yield server

@@ -13,7 +13,7 @@ from sqlalchemy import URL
 from cmspop.errors import CmspopError, DataError
 from cmspop.outputs.ledger import Ledger, is_absent, open_ledger, parse_url
 from cmspop.outputs.model import Dataset, FileChangedError, LocalFile, Place, Series, Store, StoredFile
-from cmspop.outputs.patterns import default_storage, own_folder, parse_destination, parse_pattern
+from cmspop.outputs.patterns import default_storage, normal_url, own_folder, parse_destination, parse_pattern
 from cmspop.outputs.stores import open_store
 from cmspop.progress import step
 from cmspop.settings import Settings
@@ -67,12 +67,14 @@ def put_series(settings: Settings, ledger: Ledger, series: Series, paths: list[P
         # Before any place is reserved, so that a wrong password or address leaves nothing in the ledger.
         is_known = series in ledger.series_of(series.workflow, series.stage)
         store.claim(series, ledger.id, is_known)
-        if not is_known and store.contents(series, 1):
+        if is_known:
+            ledger.check_is_current(series, partial(store.contents, series))
+        elif store.contents(series, 1):
             ledger.follow_move(series, partial(store.contents, series))
         for start in range(0, len(paths), _BATCH_FILES):
             report(start, len(paths))
             files = [LocalFile.read(path) for path in paths[start : start + _BATCH_FILES]]
-            store.check(files)
+            store.check(series, files)
             reservation = ledger.reserve(series, files, limit)
             by_number: dict[int, list[Place]] = defaultdict(list)
             for place in reservation.places:
@@ -109,11 +111,18 @@ def _releasing_on_change(
 
 
 def finish(
-    settings: Settings, *, workflow: int, stage: int | None = None, force: bool = False, ledger: str | None = None
+    settings: Settings,
+    *,
+    workflow: int,
+    stage: int | None = None,
+    force: bool = False,
+    destinations: Sequence[str] = (),
+    ledger: str | None = None,
 ) -> list[Dataset]:
     """Close the datasets of a workflow, or of one stage, and mark them complete.
 
-    Unless `force` is given, that is refused while a file with a place is not in the storage.
+    Unless `force` is given, that is refused while a file that was put is not in the storage.
+    `destinations` are the new addresses of folders that were moved.
     """
     _check_number("workflow", workflow, least=0)
     url = ledger_url(settings, ledger)
@@ -121,6 +130,10 @@ def finish(
         raise CmspopError(f"there is no ledger {url.database}: give the one that the files were put with")
     finished = []
     with open_ledger(url) as opened:
+        for storage, prefix in (parse_destination(settings, destination) for destination in destinations):
+            if not prefix:
+                _follow_moves(settings, opened, storage, workflow, stage)
+        _follow_moves(settings, opened, normal_url(own_folder(settings).as_uri()), workflow, stage)
         if not (known := opened.series_of(workflow, stage)):
             raise CmspopError(f"{opened.name} has no outputs of {describe(workflow, stage)}")
         # Check before sealing, so that a refusal leaves the series open. A put still running checks its own files.
@@ -136,6 +149,20 @@ def finish(
                 store.complete(series, datasets)
                 finished += [replace(dataset, complete=True) for dataset in datasets]
     return sorted(finished, key=_in_order)
+
+
+def _follow_moves(settings: Settings, ledger: Ledger, storage: str, workflow: int, stage: int | None) -> None:
+    """Tell the ledger the new address of each of its series that now lies in `storage`."""
+    known = ledger.series_of(workflow, stage)
+    with open_store(settings.outputs, storage) as store:
+        for series in dict.fromkeys(dataset.series for dataset in store.datasets(workflow) if dataset.files):
+            if series in known or stage not in (None, series.stage):
+                continue
+            try:
+                store.claim(series, ledger.id, is_known=False)
+            except DataError:
+                continue  # It belongs to another ledger.
+            ledger.follow_move(series, partial(store.contents, series))
 
 
 def list_datasets(
@@ -181,7 +208,7 @@ def _check_number(role: str, value: object, least: int) -> None:
 
 def _check_nothing_is_lost(store: Store, series: Series, expected: dict[int, dict[str, int]]) -> None:
     for number, sizes in sorted(expected.items()):
-        held = store.contents(series, number)
+        held = store.verified_contents(series, number)
         if lost := sorted(name for name, size in sizes.items() if held.get(name) != size):
             faults = [
                 f"{name} has {held[name]:,} of {sizes[name]:,} bytes" if name in held else f"{name} is gone"
@@ -189,7 +216,8 @@ def _check_nothing_is_lost(store: Store, series: Series, expected: dict[int, dic
             ]
             raise DataError(
                 f"{series.dataset(number)} holds {len(sizes) - len(lost):,} of the {len(sizes):,} files stored in it "
-                f"({', '.join(faults)}): remove any damaged one and put them again, or give them up with --force"
+                f"({', '.join(faults)}): remove any damaged one and put them again, or give them up with --force. "
+                "If their folder was moved, give its new address with --destination"
             )
 
 

@@ -13,7 +13,7 @@ from cmspop.errors import CmspopError, writing
 from cmspop.outputs.api import ledger_url, put_series
 from cmspop.outputs.ledger import Ledger, open_ledger
 from cmspop.outputs.model import LocalFile, Series
-from cmspop.outputs.patterns import parse_destination
+from cmspop.outputs.patterns import CMS_DATASET, RUCIO_NAME, parse_destination
 from cmspop.settings import Settings
 from cmspop.storage import Storage
 from cmspop.storage.publishing import SUCCESS
@@ -33,12 +33,18 @@ def deposit_day(settings: Settings, table: str, day: date, folder: str, has_head
 
 
 def _series(settings: Settings, destination: str, table: str) -> Series:
+    if CMS_DATASET.fullmatch(destination):
+        start, _, tier = destination.rpartition("/")
+        destination = f"{start}-{table}/{tier}"
+    elif RUCIO_NAME.fullmatch(destination):
+        destination += f"-{table}"
     try:
         storage, prefix = parse_destination(settings, destination)
     except CmspopError as error:
         raise CmspopError(f"the setting `outputs.export_destination`: {error}") from None
-    storage, prefix = (storage, f"{prefix}-{table}") if prefix else (f"{storage}/{table}", "")
-    return Series(storage, prefix, settings.outputs.export_workflow, stage=1, pattern=1)
+    return Series(
+        storage if prefix else f"{storage}/{table}", prefix, settings.outputs.export_workflow, stage=1, pattern=1
+    )
 
 
 def _copy_day(storage: Storage, folder: str, scratch: Path, has_header: bool) -> dict[str, Path]:

@@ -97,7 +97,7 @@ class FolderStore:
         if ours not in markers:
             raise counted_elsewhere(series)
 
-    def check(self, files: Sequence[LocalFile]) -> None:
+    def check(self, series: Series, files: Sequence[LocalFile]) -> None:
         for file in files:
             self._check_name(file.name)
 
@@ -111,6 +111,8 @@ class FolderStore:
     def contents(self, series: Series, number: int) -> dict[str, int]:
         entries = self._tree.list_folder(f"{self._series_folder(series)}/{number}")
         return {name: size for name, size in entries.items() if size is not None}
+
+    verified_contents = contents
 
     def missing(self, series: Series, number: int, places: Sequence[Place]) -> list[Place]:
         folder = f"{self._series_folder(series)}/{number}"

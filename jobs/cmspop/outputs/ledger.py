@@ -189,6 +189,29 @@ class Ledger:
             unshared = _places.update().where(theirs, _places.c.attempts == 1, ~_places.c.confirmed)
             connection.execute(unshared.values(fingerprint=_ANY_CONTENT, attempts=0))
 
+    def check_is_current(self, series: Series, contents: Callable[[int], dict[str, int]]) -> None:
+        """Fail if a dataset that may take more files holds one that has no place, as after restoring an old backup."""
+        with self._locked(series.workflow) as connection:
+            state = _state(connection, series)
+        # The storage is listed first, because a simultaneous put reserves a place before it uploads.
+        for number in (state.number, state.number + 1):
+            if not (held := contents(number)):
+                continue
+            with self._locked(series.workflow) as connection:
+                placed = sql.select(_places.c.name).where(_places.c.number == number)
+                known = {
+                    name
+                    for some in _in_batches(list(held))
+                    for name in connection.scalars(placed.where(_named(state.id, some)))
+                }
+            # Hidden files, such as NFS leaves behind, are not ours to count.
+            if unknown := sorted(name for name in held.keys() - known if not name.startswith(".")):
+                raise DataError(
+                    f"{series.dataset(number)} holds {unknown[0]}, which {self.name} did not put there, so the dataset "
+                    "could be overfilled. If the ledger is an old backup, use another workflow or stage; "
+                    "otherwise remove the file"
+                )
+
     def stored(self, series: Series) -> dict[int, dict[str, int]]:
         """The sizes of the confirmed files, by dataset number and name."""
         with self._locked(series.workflow) as connection:
@@ -259,6 +282,11 @@ def _stored(connection: sql.Connection, series: Series) -> dict[int, dict[str, i
     for row in connection.execute(ours):
         found.setdefault(row.number, {})[row.name] = row.size
     return found
+
+
+def _in_batches(names: list[str]) -> Iterator[list[str]]:
+    """Databases limit the number of values in a statement."""
+    return (names[start : start + 1000] for start in range(0, len(names), 1000))
 
 
 def _change(series_id: int) -> sql.Update:

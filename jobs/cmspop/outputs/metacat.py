@@ -9,6 +9,7 @@ from jwt import InvalidTokenError
 from metacat.webapi import MetaCatClient
 from metacat.webapi.webapi import AlreadyExistsError, WebAPIError
 
+from cmspop.clients.http import check_encrypted
 from cmspop.errors import CmspopError, DataError
 from cmspop.outputs.model import DONE_KEY, Dataset, Series
 from cmspop.settings.base import read_secret
@@ -21,6 +22,7 @@ _CATEGORY = "cmspop"  # MetaCat refuses a metadata key without a category.
 class MetaCat:
     def __init__(self, settings: MetaCatSettings) -> None:
         self._url = settings.url.rstrip("/")
+        check_encrypted(self._url)
         token = settings.token_file and read_secret(settings.token_file, "token_file")
         try:
             self._client = MetaCatClient(self._url, token=token, timeout=_TIMEOUT_SECONDS)

@@ -19,10 +19,15 @@ class Series:
     """The numbered datasets of one output pattern."""
 
     storage: str  # A URL, or `rucio:SCOPE`.
-    prefix: str  # The NAME of Rucio datasets, if they have one.
+    prefix: str  # In Rucio: the NAME that the datasets start with, if any, or CMS's /PRIMARY/PROCESSED/TIER.
     workflow: int
     stage: int
     pattern: int
+
+    @property
+    def has_cms_names(self) -> bool:
+        """Whether the numbered datasets are the blocks of a CMS dataset."""
+        return self.prefix.startswith("/")
 
     def dataset(self, number: int) -> str:
         """The dataset's `SCOPE:NAME`, or its URL."""
@@ -34,7 +39,7 @@ class Series:
     def __str__(self) -> str:
         if not self.storage.startswith(RUCIO):
             return f"{self.storage}/{self.workflow}/{self.stage}/{self.pattern}"
-        prefix = f"{self.prefix}-" if self.prefix else ""
+        prefix = self.prefix and self.prefix + ("#" if self.has_cms_names else "-")
         return f"{self.storage.removeprefix(RUCIO)}:{prefix}w{self.workflow}s{self.stage}p{self.pattern}"
 
 
@@ -121,13 +126,16 @@ class Store(Protocol):
     def claim(self, series: Series, ledger_id: str, is_known: bool) -> None:
         """Mark the series as counted by this ledger, or fail if it is counted elsewhere."""
 
-    def check(self, files: Sequence[LocalFile]) -> None:
+    def check(self, series: Series, files: Sequence[LocalFile]) -> None:
         """Fail if these files could never be stored, so that no place is reserved for them."""
 
     def create(self, series: Series, number: int, ledger_id: str) -> None: ...
 
     def contents(self, series: Series, number: int) -> dict[str, int]:
-        """Each file's size, by name."""
+        """Each listed file's size, by name. Empty if there is no such dataset."""
+
+    def verified_contents(self, series: Series, number: int) -> dict[str, int]:
+        """The same, without the files that a catalogue lists and the storage behind it has lost. May be slower."""
 
     def missing(self, series: Series, number: int, places: Sequence[Place]) -> list[Place]: ...
 
@@ -145,6 +153,6 @@ def check_format(version: int, newest_known: int, where: str) -> None:
 
 def counted_elsewhere(series: Series) -> DataError:
     return DataError(
-        f"{series} was not started with this ledger, so its limit could not be kept: "
-        "use the ledger of its first put, or another workflow or stage"
+        f"{series} was not started with this ledger, and two ledgers could overfill its datasets: "
+        "use the ledger that its first put used, or choose another workflow or stage"
     )

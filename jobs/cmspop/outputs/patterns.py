@@ -13,6 +13,7 @@ from cmspop.settings import Settings
 from cmspop.settings.local_disk import default_folder, on_local_disk
 
 RUCIO_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+CMS_DATASET = re.compile(r"/[A-Za-z0-9_-]{1,99}/[A-Za-z0-9._-]{1,199}/[A-Z0-9-]{1,99}")
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def parse_pattern(settings: Settings, text: str, number: int) -> Pattern:
 
 def parse_destination(settings: Settings, text: str) -> tuple[str, str]:
     """The storage, and the prefix of Rucio names."""
-    if not RUCIO_NAME.fullmatch(text):
+    if not (RUCIO_NAME.fullmatch(text) or CMS_DATASET.fullmatch(text)):
         return normal_url(text), ""
     if settings.outputs.rucio is None:
         raise CmspopError(
@@ -95,5 +96,6 @@ def normal_url(text: str) -> str:
         host = f"[{url.hostname}]" if ":" in url.hostname else url.hostname
         return f"{url.scheme}://{host}{port}" + "".join(f"/{quote(part)}" for part in path.split("/") if part)
     raise CmspopError(
-        f"the destination {text} is not https://HOST/PATH, file:///PATH or a Rucio name (letters, digits and ._-)"
+        f"the destination {text} is not https://HOST/PATH, file:///PATH, a Rucio name (letters, digits and ._-) "
+        "or a CMS dataset (/PRIMARY/PROCESSED/TIER, with the tier in capitals)"
     )

@@ -5,7 +5,8 @@ Rucio's `UploadClient` is not used: it registers one file at a time, and two put
 
 import errno
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -13,9 +14,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from rucio.common.checksum import adler32
-from rucio.common.exception import RucioException
+from rucio.common.exception import MissingDependency, RucioException
 from rucio.rse import rsemanager
 from rucio.rse.protocols import webdav
+from rucio.rse.translation import RSEDeterministicTranslation
 
 from cmspop.clients.http import check_encrypted, http_client
 from cmspop.errors import CmspopError
@@ -31,32 +33,51 @@ _GRID_AUTHORITIES = "/etc/grid-security/certificates"
 @dataclass(frozen=True)
 class Rse:
     files: Files
-    protocol: Any
+    url_of: Callable[[str, str], str]  # Takes a file's scope and name.
 
     def path_of(self, scope: str, name: str) -> str:
-        (url,) = self.protocol.lfns2pfns({"scope": scope, "name": name}).values()
-        return str(urlsplit(url).path if isinstance(self.files, WebDavTree) else url)
+        url = self.url_of(scope, name)
+        return self.files.path_at(url) if isinstance(self.files, _WebDavFiles) else url
 
 
 @contextmanager
 def open_rse(client: Any, settings: RucioSettings) -> Iterator[Rse]:
     name, about = settings.rse, client.get_rse(settings.rse)
-    if not about["availability_write"]:
-        raise CmspopError(f"the RSE {name} is closed for writing")
     if not about["deterministic"] or about["sign_url"]:
         raise CmspopError(f"the RSE {name} is not deterministic or needs signed URLs: upload to another one")
     # As in Rucio's own upload, the storage gets the token only if it is a JWT.
     token = client.auth_token if client.auth_token.count(".") == 2 else None
-    protocol = rsemanager.create_protocol(about, "write", auth_token=token)
+    try:
+        protocol = rsemanager.create_protocol(about, "write", auth_token=token)
+    except MissingDependency as error:
+        raise CmspopError(_lacking_library(name, str(error))) from None
     if not protocol.renaming:
         raise CmspopError(f"the RSE {name} cannot rename files, so a killed upload would leave half a file")
+
+    def url_of(scope: str, file_name: str) -> str:
+        if RSEDeterministicTranslation.supports(about["lfn2pfn_algorithm"]):
+            (url,) = protocol.lfns2pfns({"scope": scope, "name": file_name}).values()
+        else:
+            # Only the server knows CMS's way of finding a path. The protocol would ask it with a client of its own.
+            (url,) = client.lfns2pfns(name, [f"{scope}:{file_name}"], scheme=protocol.attributes["scheme"]).values()
+        return str(url)
+
     if isinstance(protocol, webdav.Default):
         with _open_webdav(protocol.attributes, settings, token) as files:
-            yield Rse(files, protocol)
+            yield Rse(files, url_of)
     else:
         protocol.connect()
         with closing(protocol):
-            yield Rse(ProtocolFiles(protocol, name), protocol)
+            yield Rse(ProtocolFiles(protocol, name), url_of)
+
+
+def _lacking_library(rse: str, cause: str) -> str:
+    if "gfal2" not in cause:
+        return f"the RSE {rse} needs a library that is not installed: {' '.join(cause.split())}"
+    return (
+        f"the RSE {rse} is reached through gfal, and Python cannot import gfal2: install gfal2 with its Python "
+        "bindings (gfal2-python), or upload to another RSE"
+    )
 
 
 @contextmanager
@@ -81,6 +102,11 @@ def _grid_path(variable: str, standard: str) -> str | None:
 
 
 class _WebDavFiles(WebDavTree):
+    def path_at(self, url: str) -> str:
+        if urlsplit(url).hostname != urlsplit(self._server).hostname:
+            raise CmspopError(f"Rucio wants a file at {url}, which is not on the RSE's server {self._server}")
+        return re.sub("/+", "/", urlsplit(url).path)
+
     def upload(self, source: Path, path: str) -> None:
         self.make_folder(str(PurePosixPath(path).parent))  # Rucio spreads files over folders, by a hash of the name.
         super().upload(source, path)

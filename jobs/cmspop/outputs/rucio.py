@@ -1,8 +1,7 @@
-"""Numbered Rucio datasets, `[NAME-]wXsYpZnNNNN`, which MetaCat can list too."""
+"""Numbered Rucio datasets, which MetaCat can list too."""
 
-import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 from typing import Any
@@ -11,12 +10,11 @@ from rucio.common import exception
 from rucio.common.checksum import adler32, md5
 
 from cmspop.clients.retries import with_retries
-from cmspop.clients.rucio import RucioServer
+from cmspop.clients.rucio import RucioServer, one_line
 from cmspop.errors import CmspopError, DataError
 from cmspop.outputs.metacat import MetaCat
 from cmspop.outputs.model import (
     DONE_KEY,
-    RUCIO,
     Dataset,
     LocalFile,
     Place,
@@ -24,14 +22,13 @@ from cmspop.outputs.model import (
     check_format,
     counted_elsewhere,
 )
-from cmspop.outputs.patterns import RUCIO_NAME
 from cmspop.outputs.rse import Rse, open_rse
+from cmspop.outputs.rucio_names import check_name, dataset_name, file_name, parse_dataset_name
 from cmspop.outputs.transfer import transfer
-from cmspop.settings.outputs import RucioSettings
+from cmspop.settings.outputs import RucioSettings, RuleSettings
 
 _FORMAT_VERSION = 1  # Of the metadata on a dataset.
 _TIMEOUT_SECONDS = 120
-_MAX_NAME_LENGTH = 250
 
 
 def _may_be_a_race(error: BaseException) -> bool:
@@ -62,29 +59,37 @@ class RucioStore:
     def _did(self, name: str) -> dict[str, str]:
         return {"scope": self._scope, "name": name}
 
-    def _describe(self, file: LocalFile) -> dict[str, Any]:
+    def _describe(self, series: Series, number: int, file: LocalFile) -> dict[str, Any]:
         if file.fingerprint not in self._checksums:
             self._checksums[file.fingerprint] = {"adler32": adler32(file.path), "md5": md5(file.path)}
             file.check_unchanged()
-        return {**self._did(file.name), "bytes": file.size, **self._checksums[file.fingerprint]}
+        name = file_name(self._settings, series, number, file.name)
+        return {**self._did(name), "bytes": file.size, **self._checksums[file.fingerprint]}
 
     def claim(self, series: Series, ledger_id: str, is_known: bool) -> None:
-        self._rse.path_of(self._scope, _name(series, 1))  # An unusable RSE shows before anything is created.
+        # Mistaken settings and an unusable RSE show before anything is created.
+        if series.has_cms_names and self._settings.metacat:
+            raise CmspopError(f"MetaCat cannot list {series.prefix}: remove the setting `outputs.rucio.metacat`")
+        if not self._client.get_rse(self._settings.rse)["availability_write"]:
+            raise CmspopError(f"the RSE {self._settings.rse} is closed for writing")
+        self._rse.path_of(self._scope, file_name(self._settings, series, 1, "file"))
+        _ = self._metacat
         self.create(series, 1, ledger_id)
 
-    def check(self, files: Sequence[LocalFile]) -> None:
+    def check(self, series: Series, files: Sequence[LocalFile]) -> None:
         self._checksums.clear()
         for file in files:
-            if not RUCIO_NAME.fullmatch(file.name) or len(file.name) > _MAX_NAME_LENGTH:
-                raise DataError(f"{file.path}: a Rucio name has up to {_MAX_NAME_LENGTH} letters, digits and ._-")
-        self._check_names_are_ours(files)
+            check_name(self._settings, series, file)
+        if not series.has_cms_names:  # A CMS file name holds its series, so no other workflow can have taken it.
+            self._check_names_are_ours(series, 1, files)
 
-    def _check_names_are_ours(self, files: Sequence[LocalFile]) -> None:
+    def _check_names_are_ours(self, series: Series, number: int, files: Sequence[LocalFile]) -> None:
         """A file name is unique in its scope, so another workflow may have taken it."""
-        by_name = {file.name: file for file in files}
+        by_name = {file_name(self._settings, series, number, file.name): file for file in files}
         with suppress(exception.DataIdentifierNotFound):
-            for known in self._client.get_metadata_bulk([self._did(name) for name in by_name]):
-                ours = self._describe(file := by_name[known["name"]])
+            # CMS's Rucio refuses the question unless each name has a type.
+            for known in self._client.get_metadata_bulk([{**self._did(name), "type": "FILE"} for name in by_name]):
+                ours = self._describe(series, number, file := by_name[known["name"]])
                 if known["did_type"] != "FILE" or any(
                     known[key] not in (None, ours[key]) for key in ("bytes", "adler32", "md5")
                 ):
@@ -94,7 +99,7 @@ class RucioStore:
         with_retries(partial(self._create, series, number, ledger_id), _may_be_a_race)
 
     def _create(self, series: Series, number: int, ledger_id: str) -> None:
-        name = _name(series, number)
+        name = dataset_name(series, number)
         try:
             metadata = self._client.get_metadata(self._scope, name, plugin="JSON")
         except exception.DataIdentifierNotFound:
@@ -106,21 +111,34 @@ class RucioStore:
                 self._client.add_dataset(self._scope, name, meta=metadata, rules=self._rules())
             except exception.ScopeNotFound:
                 raise CmspopError(f"Rucio has no scope {self._scope}: check the setting `outputs.rucio`") from None
+            except exception.InvalidObject as error:
+                raise _refused_name(series, number, error) from None
             except exception.DataIdentifierAlreadyExists:
                 metadata = self._client.get_metadata(self._scope, name, plugin="JSON")
         check_format(metadata.get("cmspop_format", 0), _FORMAT_VERSION, series.dataset(number))
         if metadata.get("cmspop_ledger") != ledger_id:
             raise counted_elsewhere(series)
+        self._join_container(series, number)
         if self._metacat:
             self._metacat.create(series, number)
 
+    def _join_container(self, series: Series, number: int) -> None:
+        """What CMS calls a dataset is a Rucio container, and what it calls a block is a Rucio dataset in it."""
+        if series.has_cms_names:
+            with suppress(exception.DataIdentifierAlreadyExists):
+                self._client.add_container(self._scope, series.prefix)
+            with suppress(exception.DuplicateContent):
+                self._client.attach_dids(self._scope, series.prefix, [self._did(dataset_name(series, number))])
+
     def _rules(self) -> list[dict[str, Any]]:
-        if (rule := self._settings.rule) is None:
+        """Rucio may delete any file that no rule protects, so there is one unless the settings refuse it."""
+        if self._settings.rule is False:
             return []
+        rule = self._settings.rule if isinstance(self._settings.rule, RuleSettings) else RuleSettings()
         return [
             {
                 "account": self._client.account or self._client.whoami()["account"],
-                "rse_expression": rule.rse_expression,
+                "rse_expression": rule.rse_expression or self._settings.rse,
                 "copies": rule.copies,
                 "grouping": "DATASET",
                 "lifetime": rule.lifetime_days and rule.lifetime_days * 86400,
@@ -128,35 +146,62 @@ class RucioStore:
         ]
 
     def contents(self, series: Series, number: int) -> dict[str, int]:
-        """Asks only the catalogue, because rules may have moved the files off the RSE that they were uploaded to."""
-        return {file["name"]: file["bytes"] for file in self._client.list_content(self._scope, _name(series, number))}
+        with suppress(exception.DataIdentifierNotFound):
+            files = self._client.list_content(self._scope, dataset_name(series, number))
+            return {_base_name(file): file["bytes"] for file in files}
+        return {}
+
+    def verified_contents(self, series: Series, number: int) -> dict[str, int]:
+        return self._surviving(series, number, self.contents(series, number))
+
+    def _surviving(self, series: Series, number: int, names: Collection[str]) -> dict[str, int]:
+        """The sizes of those of the files that are in the dataset and still have a copy.
+
+        Rucio's word is taken for a copy on another RSE, where a rule may have moved the file.
+        """
+        sizes = {}
+        for file in list(self._client.list_replicas([self._did(dataset_name(series, number))], all_states=True)):
+            holders = {rse for rse, state in file.get("states", {}).items() if state == "AVAILABLE"}
+            if holders and (name := _base_name(file)) in names:
+                is_only_here = holders == {self._settings.rse}
+                size = (
+                    self._rse.files.size(self._rse.path_of(self._scope, file["name"]))
+                    if is_only_here
+                    else file["bytes"]
+                )
+                if size is not None:
+                    sizes[name] = size
+        return sizes
 
     def missing(self, series: Series, number: int, places: Sequence[Place]) -> list[Place]:
-        held = self.contents(series, number)
-        return [place for place in places if place.file.name not in held]
+        held = self._surviving(series, number, {place.file.name for place in places})
+        return [place for place in places if held.get(place.file.name) != place.file.size]
 
     def store(self, series: Series, number: int, places: Sequence[Place]) -> None:
         with_retries(partial(self._store, series, number, places), _may_be_a_race)
 
     def _store(self, series: Series, number: int, places: Sequence[Place]) -> None:
-        files, rse = [self._describe(place.file) for place in places], self._settings.rse
+        files, rse = [self._describe(series, number, place.file) for place in places], self._settings.rse
         # Registering them first, as being copied, claims their names before any byte is written.
         self._client.add_replicas(rse, [{**file, "state": "C"} for file in files], ignore_availability=False)
-        self._check_names_are_ours([place.file for place in places])
-        for place in places:
-            target = self._rse.path_of(self._scope, place.file.name)
+        self._check_names_are_ours(series, number, [place.file for place in places])
+        for place, file in zip(places, files, strict=True):
+            target = self._rse.path_of(self._scope, file["name"])
             transfer(self._rse.files, place, f"{target.rpartition('/')[0]}/upload-{_draft_tag(series)}-", target)
         self._client.update_replicas_states(rse, [{**self._did(file["name"]), "state": "A"} for file in files])
-        attachment = {**self._did(_name(series, number)), "dids": files}
-        self._client.attach_dids_to_dids([attachment], ignore_duplicate=True)
-        if self._metacat:
-            self._metacat.add(series.dataset(number), files)
+        # A file that is stored again after a loss is still listed, perhaps in a dataset that is closed by now.
+        listed = self.contents(series, number) if any(place.confirmed for place in places) else {}
+        if new := [file for file in files if _base_name(file) not in listed]:
+            attachment = {**self._did(dataset_name(series, number)), "dids": new}
+            self._client.attach_dids_to_dids([attachment], ignore_duplicate=True)
+            if self._metacat:
+                self._metacat.add(series.dataset(number), new)
 
     def datasets(self, workflow: int) -> list[Dataset]:
         found = []
         # The wildcard only narrows the search: it cannot tell `w1s1p1` from `draw1s1p10`.
         for name in list(self._client.list_dids(self._scope, [{"name": f"*w{workflow}s*p*n*"}], did_type="dataset")):
-            if not (parts := re.fullmatch(rf"(?:(.+)-)?w{workflow}s([0-9]+)p([0-9]+)n([0-9]+)", name)):
+            if not (parsed := parse_dataset_name(self._scope, workflow, name)):
                 continue
             metadata = self._client.get_metadata(self._scope, name, plugin="JSON")
             if "cmspop_format" not in metadata:
@@ -164,14 +209,14 @@ class RucioStore:
             check_format(metadata["cmspop_format"], _FORMAT_VERSION, f"{self._scope}:{name}")
             # An open dataset reports no length unless Rucio is asked to count.
             state = self._client.get_did(self._scope, name, dynamic_depth="FILE")
-            series = Series(RUCIO + self._scope, parts[1] or "", workflow, int(parts[2]), int(parts[3]))
             complete = not state["open"] and DONE_KEY in metadata
-            found.append(Dataset(series, int(parts[4]), int(state["length"] or 0), complete))
+            found.append(Dataset(*parsed, int(state["length"] or 0), complete))
         return found
 
     def complete(self, series: Series, datasets: Sequence[Dataset]) -> None:
         for dataset in datasets:
-            name = _name(series, dataset.number)
+            name = dataset_name(series, dataset.number)
+            self._join_container(series, dataset.number)  # A killed put may have left it outside.
             with suppress(exception.UnsupportedOperation):  # It is closed already.
                 self._client.close(self._scope, name)
             if self._metacat:
@@ -179,8 +224,15 @@ class RucioStore:
             self._client.set_metadata(self._scope, name, DONE_KEY, True)
 
 
-def _name(series: Series, number: int) -> str:
-    return series.dataset(number).partition(":")[2]
+def _base_name(file: dict[str, Any]) -> str:
+    return str(file["name"]).rpartition("/")[2]
+
+
+def _refused_name(series: Series, number: int, error: Exception) -> CmspopError:
+    return DataError(
+        f"Rucio refuses the dataset {series.dataset(number)}. CMS's Rucio needs a destination of the form "
+        f"/PRIMARY/PROCESSED/TIER, and most others a plain NAME. It answered: {one_line(error)}"
+    )
 
 
 def _draft_tag(series: Series) -> str:

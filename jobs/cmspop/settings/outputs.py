@@ -12,7 +12,7 @@ _Count = Annotated[int, Meta(ge=1)]
 
 
 class RuleSettings(Section, frozen=True):
-    rse_expression: _Text
+    rse_expression: _Text | None = None  # By default, the storage element that the files are uploaded to.
     copies: _Count = 1
     lifetime_days: _Count | None = None
 
@@ -28,7 +28,8 @@ class RucioSettings(Section, frozen=True):
     scope: _Text
     rse: _Text
     ca: _Text | None = None
-    rule: RuleSettings | None = None
+    lfn_prefix: Annotated[str, Meta(pattern=r"^/store(/[A-Za-z0-9][A-Za-z0-9._-]*)+/?$")] | None = None
+    rule: RuleSettings | bool | None = None  # Only `false` means no rule.
     metacat: MetaCatSettings | None = None
 
 
