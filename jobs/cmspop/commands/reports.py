@@ -51,7 +51,7 @@ def _groups(context: click.Context, option: click.Parameter, values: Sequence[st
         raise click.BadParameter(f"a group is a number, or one of {', '.join(GROUPS)}") from None
 
 
-_tiers = click.option(
+tiers_option = click.option(
     "--tier", "tiers", multiple=True, callback=_words, metavar="TIER,...", help="Only these data tiers."
 )
 
@@ -63,7 +63,7 @@ def _print_json(report: object) -> None:
 @click.command("scrutiny")
 @click.option("--date", "day", type=DAY, required=True, help="The last day of every window.")
 @click.option("--months", multiple=True, callback=_months, metavar="N,...", help="The windows.  [default: 3,6,12]")
-@_tiers
+@tiers_option
 @click.option(
     "--group",
     "groups",
@@ -99,7 +99,7 @@ def scrutiny(
 @_day
 @_days
 @click.option("--site", metavar="SITE", help="Only the copies at this site or node.")
-@_tiers
+@tiers_option
 @click.option("--fout", metavar="FOLDER", help=f"Write the whole lists there: {', '.join(LIST_FILES.values())}.")
 @_json
 @with_settings

@@ -36,7 +36,6 @@ class Measure:
     # Adds columns that spare readers the columns of these days.
     finish: Callable[[pl.DataFrame, list[date]], pl.DataFrame] = lambda frame, days: frame
     group_rows: int | None = None  # Small row groups suit a frame that `finish` sorts for look-ups.
-    private: bool = False  # Only their owner may read its cached files.
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,10 @@ def day_by_day(read: Callable[[PublishedDay], pl.DataFrame]) -> Callable[[Grid, 
     return fill
 
 
+def shelf_of(name: str, home: str) -> str:
+    return f"{name}-{xxhash.xxh3_64_hexdigest(os.fsencode(home))}"
+
+
 def read_months(
     cache: Cache, measure: Measure, home: str, days: Days, damage: Damage | None = None, are_copies: bool = False
 ) -> Iterator[Month]:
@@ -76,7 +79,7 @@ def read_months(
 
     A damaged day is an error, unless there is a `damage` to note it in. Copies need not have a day's side files.
     """
-    shelf = f"{measure.name}-{xxhash.xxh3_64_hexdigest(os.fsencode(home))}"
+    shelf = shelf_of(measure.name, home)
     by_month = [list(each) for _, each in groupby(sorted(days), lambda day: (day.year, day.month))]
     reader = _MonthReader(cache, measure, shelf, days, damage, are_copies, pl.DataFrame(schema=measure.keys))
     for asked in progress.track(by_month, f"Reading the days in {home}"):
@@ -110,7 +113,7 @@ class _MonthReader:
             known |= {day: _describe(frame, day, now[day]) for day in parsed}
             if known != cached:
                 frame, note = self.measure.finish(frame, sorted(grid.amounts)), msgspec.json.encode(known).decode()
-                rows = self.cache.save(self.shelf, name, frame, note, self.measure.group_rows, self.measure.private)
+                rows = self.cache.save(self.shelf, name, frame, note, self.measure.group_rows)
         stored = sorted(day for day, each in known.items() if each.has_rows)
         days = [day for day in stored if day in asked]
         return Month(rows, days, {day: known[day].sources for day in days}, parsed, days == stored)
@@ -122,7 +125,7 @@ class _MonthReader:
             with self._noting_damage(day):
                 published = self.days[day]
                 if published.files() and not is_being_written(published):
-                    found[day] = _fingerprint(published, self.measure.tables)
+                    found[day] = fingerprint(published, self.measure.tables)
         return found
 
     def _grid(self, rows: pl.LazyFrame, known: dict[date, _Known]) -> Grid:
@@ -176,7 +179,7 @@ def _describe(frame: pl.DataFrame, day: date, fingerprint: str) -> _Known:
     return _Known(fingerprint, True, sorted(frame["source"].filter(frame[column(day)].is_not_null()).unique()))
 
 
-def _fingerprint(day: PublishedDay, tables: tuple[str | None, ...]) -> str:
+def fingerprint(day: PublishedDay, tables: tuple[str | None, ...] = (None,)) -> str:
     files = [file for table in tables for file in day.files(table)]
     stamps: list[object] = [(file.name, file.size, file.modified_ms) for file in files]
     if is_local(day.folder()):

@@ -14,7 +14,7 @@ class History:
     """It lists each day once, so make a new one for each question."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings, self._cache = settings, Cache(settings)
+        self.settings, self.cache = settings, Cache(settings)
         self._days: dict[tuple[Pipeline, date], PublishedDay] = {}
 
     def day(self, pipeline: Pipeline, day: date) -> PublishedDay:
@@ -25,4 +25,4 @@ class History:
     def months(self, measure: Measure, days: Iterable[date], damage: Damage | None = None) -> Iterator[Month]:
         """A damaged day is an error, unless there is a `damage` to note it in."""
         published = {day: self.day(measure.pipeline, day) for day in days}
-        return read_months(self._cache, measure, measure.pipeline.output(self.settings), published, damage)
+        return read_months(self.cache, measure, measure.pipeline.output(self.settings), published, damage)

@@ -5,6 +5,7 @@ import polars as pl
 from cmspop.sources.names import DECORATION
 
 UNKNOWN = "UNKNOWN"
+NODE_ENDING = "_(?:MSS|Buffer|Export|Disk|Tape)"
 # Only these are ever named, because the next part of a path may be a person's login.
 AREAS = (
     "backfill",
@@ -62,7 +63,7 @@ def site(reported: pl.Expr) -> pl.Expr:
 
 
 def site_of_node(node: pl.Expr) -> pl.Expr:
-    return site(node.str.replace(r"_(?:MSS|Buffer|Export|Disk|Tape)$", ""))
+    return site(node.str.replace(f"{NODE_ENDING}$", ""))
 
 
 def person(identity: pl.Expr) -> pl.Expr:
