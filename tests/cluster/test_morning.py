@@ -56,8 +56,8 @@ def tables(root):
 
 
 class Scheduler:
-    def __init__(self, api, day):
-        self.api, self.day = api, day
+    def __init__(self, api, home, day):
+        self.api, self.home, self.day = api, home, day
 
     def unpause(self, dag_id):
         return self.api.patch(f"/api/v2/dags/{dag_id}", json={"is_paused": False}).is_success
@@ -68,7 +68,9 @@ class Scheduler:
         query = {"logical_date_gte": moment, "logical_date_lte": moment, "limit": 100}
         answer = self.api.get("/api/v2/dags/~/dagRuns/~/taskInstances", params=query).raise_for_status()
         tasks = {(task["dag_id"], task["task_id"]): task for task in answer.json()["task_instances"]}
-        assert not [name for name, task in tasks.items() if task["state"] == "failed"]
+        for (dag_id, name), task in tasks.items():
+            logs = self.home.glob(f"logs/dag_id={dag_id}/*/task_id={name}/*.log")
+            assert task["state"] != "failed", [log.read_text()[-4000:] for log in logs]
         return tasks
 
     def await_a_look_at_the_dumps(self):
@@ -118,7 +120,7 @@ def scheduler(home, config, port, environment, day):
         ):
             login = api.post("/auth/token", json={"username": USER, "password": password})
             api.headers["Authorization"] = f"Bearer {login.json()['access_token']}"
-            yield Scheduler(api, day)
+            yield Scheduler(api, home, day)
 
 
 def await_working_executor(yarn, airflow, other_than=None):
