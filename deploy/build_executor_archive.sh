@@ -5,7 +5,7 @@
 set -euo pipefail
 driver=$1 archive=$2 project=$(dirname "$0")/..
 java=17.0.18
-driver_only=(apache-airflow{,-providers-apache-spark} duckdb matplotlib prometheus-client pyspark-client tree-sitter{,-bash})
+driver_only=(apache-airflow{,-providers-apache-spark} matplotlib prometheus-client pyspark-client tree-sitter{,-bash})
 # These serve Spark's SQL shell, streaming, machine learning and Kubernetes, and are half of its size.
 unused_jars=(breeze cats connect-repl datanucleus derby hive kubernetes rocksdb scala-compiler spire
     spark-{connect,hive,kubernetes,mllib})
