@@ -101,6 +101,9 @@ def test_data_or_mc(options, is_data):
         ("S=GEN; [ -n $1 ] && S=SIM; cmsDriver.py -s $S; cmsDriver.py -s DIGI --mc $2", "UNKNOWN,UNKNOWN"),
         ("cmsDriver.py -s GEN || exit\ncmsDriver.py -s SIM\nexit 0\ncmsDriver.py -s PAT", "GEN,SIM"),
         ("cmsDriver.py a \\\n\\\n-s GEN,\\\nSIM\\\n --mc", "GEN,SIM"),
+        ("\n\n  cd a && cmsDriver.py >log -s GEN,\\\nSIM", "GEN,SIM"),
+        ("""C='eval "$C" cmsDriver.pyc'; eval "$C" """, "UNKNOWN"),
+        pytest.param("ls -s a && " * 5000 + "cmsDriver.py -s GEN", "GEN", id="long"),
         ("# cmsDriver.py -s GEN", "UNKNOWN"),
     ],
 )

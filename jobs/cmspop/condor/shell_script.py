@@ -7,6 +7,7 @@ import logging
 import re
 import shlex
 from dataclasses import dataclass, field
+from itertools import pairwise, takewhile
 from pathlib import PurePosixPath
 
 import tree_sitter_bash
@@ -22,6 +23,7 @@ _LAUNCHER = re.compile(
     r"|singularity|apptainer|docker|podman|cmssw-\w+"
 )
 _SHELL_HEADER = re.compile(r"\s*#!.*sh\b")
+_CONDITION = re.compile(rb"(\|\||\]\s*&&)[\s\\]*(export\s+)?$")  # What `a || X=1` and `[ a ] && X=1` have before X.
 _WORD_BREAK = "\0"
 _VARIABLE = re.compile(r"\$(?:\{(\w+|[@*])(?:\[[@*]\])?(?::?[-=]([^}$]*))?\}|(\w+|[@*]))")
 
@@ -60,21 +62,23 @@ class _Reader:
     program: str
     variables: dict[str, str] = field(default_factory=dict)  # An array's items are joined by _WORD_BREAK.
     functions: dict[str, Node] = field(default_factory=dict)
+    # Context is read from the source, because the parser finds a node's parent or sibling by a search from the root.
+    source: bytes = b""
+    late_arguments: dict[Node, list[Node]] = field(default_factory=dict)
 
     def read(self, script: str) -> list[Call | Branches]:
         if (root := _parse(script)).has_error:
             own_lines = rf"(?m)^[ \t]*(?:\S*/)?{re.escape(self.program)}\s(?:.*\\\n)*.*"
             if (root := _parse(re.sub(own_lines, _with_quotes_restored, script))).has_error:
                 log.warning("part of the script is not valid bash, so a call of %s may be misread", self.program)
-        return self._calls([root])
+        self.source = b" " * root.start_byte + (root.text or b"")
+        return self._calls([root] if root.has_error else list(takewhile(_is_not_exit, root.named_children)))
 
     def _calls(self, nodes: list[Node]) -> list[Call | Branches]:
         calls: list[Call | Branches] = []
         waiting = nodes[::-1]
         while waiting:
             match (node := waiting.pop()).type:
-                case "command" if _ends_the_script(node):
-                    break
                 case "command":
                     calls += self._calls(node.named_children) + self._command(self._words_of_command(node))
                 case "variable_assignment":
@@ -88,8 +92,11 @@ class _Reader:
                     for value in self._words(node.children_by_field_name("value")) or [NOT_KNOWN]:
                         self.variables[_text(node.child_by_field_name("variable"))] = value
                         calls += self._calls(node.children_by_field_name("body"))
-                case "heredoc_body":
-                    calls += self._here_document(node)
+                case "redirected_statement":
+                    self._note_late_arguments(node)
+                    waiting += reversed(node.named_children)
+                case "heredoc_redirect":
+                    calls += self._here_document(node) + self._calls(node.named_children)
                 case _:
                     waiting += reversed(node.named_children)
         return calls
@@ -139,15 +146,15 @@ class _Reader:
         }
         return [*calls, Branches(list(filter(None, branches)))] if any(branches) else calls
 
-    def _here_document(self, body: Node) -> list[Call | Branches]:
-        """It counts if it is fed to a shell, or is itself a script, as in those that McM writes for a container."""
-        statement = body.parent.parent if body.parent else None
-        before = _text(statement).partition("\n")[0]
-        is_run = any(_LAUNCHER.fullmatch(PurePosixPath(word).name) or word.endswith(".sh") for word in before.split())
-        if not (is_run or is_script(_text(body))):
+    def _here_document(self, redirect: Node) -> list[Call | Branches]:
+        """It counts if it is fed to a shell or is itself a script, as when a job writes one to run in a container."""
+        start = self.source.rfind(b"\n", 0, redirect.start_byte) + 1
+        line = self.source[start : self.source.find(b"\n", start)].decode(errors="replace")
+        script = "".join(_text(child) for child in redirect.children if child.type == "heredoc_body")
+        is_run = any(_LAUNCHER.fullmatch(PurePosixPath(word).name) or word.endswith(".sh") for word in line.split())
+        if not (is_run or is_script(script)):
             return []
-        script = _text(body)
-        if not re.search(r"""<<-?\s*['"\\]""", before):
+        if not re.search(r"""<<-?\s*['"\\]""", line):
             script = re.sub(r"\\([$`\\])", r"\1", script)
         return self._inner_script(script)
 
@@ -162,21 +169,30 @@ class _Reader:
             text = self._expand(value, is_quoted=True).replace(_WORD_BREAK, " ")
         if any(child.type == "+=" for child in node.children):
             text = self.variables.get(name, "") + _WORD_BREAK * is_array + text
-        is_conditional = _text(node.prev_sibling) == "||" or (
-            _text(node.prev_sibling) == "&&" and _text(node.prev_named_sibling).endswith("]")
-        )
+        is_conditional = _CONDITION.search(self.source, max(0, node.start_byte - 80), node.start_byte)
         self.variables[name] = NOT_KNOWN if is_conditional and text != self.variables.get(name) else text
+
+    def _note_late_arguments(self, statement: Node) -> None:
+        """The grammar takes the arguments that follow `> FILE` for further files."""
+        command = statement.named_children[0]
+        while command.type in ("list", "pipeline"):
+            command = command.named_children[-1]
+        redirects = statement.children_by_field_name("redirect")
+        self.late_arguments[command] = [
+            word for redirect in redirects for word in redirect.children_by_field_name("destination")[1:]
+        ]
 
     def _words_of_command(self, node: Node) -> list[str]:
         parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
-        # The grammar takes the arguments that follow `> FILE` for further files.
-        for redirect in node.parent.children_by_field_name("redirect") if node.parent else []:
-            parts += redirect.children_by_field_name("destination")[1:]
-        return self._words(parts)
+        return self._words(parts + self.late_arguments.get(node, []))
 
     def _words(self, nodes: list[Node]) -> list[str]:
-        text = "".join(("" if _continues_a_word(node) else _WORD_BREAK) + self._expand(node, False) for node in nodes)
-        return [word for word in text.split(_WORD_BREAK) if word]
+        pieces = []
+        for before, node in pairwise([*nodes[:1], *nodes]):
+            # The grammar ends a word at a backslash and line feed, and the shell does not.
+            is_continued = self.source[before.end_byte : node.start_byte] == b"\\\n"
+            pieces += ["" if is_continued else _WORD_BREAK, self._expand(node, is_quoted=False)]
+        return [word for word in "".join(pieces).split(_WORD_BREAK) if word]
 
     def _expand(self, node: Node, is_quoted: bool) -> str:
         match node.type:
@@ -213,16 +229,8 @@ class _Reader:
         return self.variables.get((parts[1] or parts[3]).replace("*", "@"), default)
 
 
-def _continues_a_word(node: Node) -> bool:
-    """The grammar ends a word at a backslash and line feed, and the shell does not."""
-    if node.parent is None or node.prev_sibling is None or node.prev_sibling.end_byte + 2 != node.start_byte:
-        return False
-    return (node.parent.text or b"").startswith(b"\\\n", node.prev_sibling.end_byte - node.parent.start_byte)
-
-
-def _ends_the_script(command: Node) -> bool:
-    is_at_top = command.parent is not None and command.parent.type == "program" and not command.parent.has_error
-    return is_at_top and _text(command.child_by_field_name("name")) == "exit"
+def _is_not_exit(statement: Node) -> bool:
+    return statement.type != "command" or _text(statement.child_by_field_name("name")) != "exit"
 
 
 def _is_positional(name: str) -> bool:

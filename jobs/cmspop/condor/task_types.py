@@ -57,8 +57,12 @@ def classify_command(command_line: str) -> TaskType:
         return _classify_arguments(command_line) if are_arguments else _UNKNOWN_STEP
     if command_line.lstrip().startswith("-"):
         command_line = f"{DRIVER} {command_line.lstrip()}"
-    calls = find_calls(command_line, DRIVER)
-    return whole if (whole := chain(map(_classify_call, calls))).types else _UNKNOWN_STEP
+    try:
+        whole = chain(map(_classify_call, find_calls(command_line, DRIVER)))
+    except RecursionError:
+        log.warning("the script is nested too deeply to be read")
+        return _UNKNOWN_STEP
+    return whole if whole.types else _UNKNOWN_STEP
 
 
 def _classify_call(call: Call | Branches) -> TaskType:
