@@ -1,9 +1,11 @@
 """A scope and a storage element in the test Rucio, and putting files there."""
 
 import uuid
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from rucio.client import Client
 
 from cmspop import outputs
@@ -35,3 +37,17 @@ class Grid:
     def contents(self):
         names = list(self.client.list_dids(self.scope, [{"name": "*"}], did_type="dataset"))
         return {name: sorted(file["name"] for file in self.client.list_content(self.scope, name)) for name in names}
+
+
+@contextmanager
+def killed_after(owner, step):
+    """The code inside must end as if it were killed, right after its first call of that method."""
+    original = getattr(owner, step)
+
+    def fatal(*arguments, **options):
+        original(*arguments, **options)
+        raise SystemExit
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
+        patch.setattr(owner, step, fatal)
+        yield

@@ -12,7 +12,7 @@ from rucio.common.config import clean_cached_config
 from cmspop import outputs
 from cmspop.errors import CmspopError
 from cmspop.outputs.exports import deposit_day
-from tests.outputs.grid import Grid
+from tests.outputs.grid import Grid, killed_after
 from tests.outputs.support import assert_stored_once, content_of, make_files, numbered, settings_in
 from tests.servers import webdav
 from tests.servers.rucio import ACCOUNT, rucio
@@ -73,17 +73,9 @@ def test_files_go_into_the_blocks_of_a_cms_dataset(grid):
 
 
 @pytest.mark.parametrize("step", ["add_dataset", "add_container", "attach_dids"])
-def test_a_killed_put_leaves_no_block_outside_its_dataset(grid, monkeypatch, step):
-    original = getattr(Client, step)
-
-    def fatal(*arguments, **options):
-        original(*arguments, **options)
-        raise SystemExit
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Client, step, fatal)
-        with pytest.raises(SystemExit):
-            grid.put(["a"], EVERYTHING)
+def test_a_killed_put_leaves_no_block_outside_its_dataset(grid, step):
+    with killed_after(Client, step):
+        grid.put(["a"], EVERYTHING)
     grid.put(["a"], EVERYTHING)
     assert blocks_of(grid) == [f"{DATASET}#w1s1p1n0001"]
 

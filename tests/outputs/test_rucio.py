@@ -24,7 +24,7 @@ from cmspop.outputs.exports import deposit_day
 from cmspop.outputs.metacat import MetaCat
 from cmspop.outputs.rse import ProtocolFiles, open_rse
 from cmspop.settings.access import Access
-from tests.outputs.grid import Grid
+from tests.outputs.grid import Grid, killed_after
 from tests.outputs.support import (
     assert_stored_once,
     configure,
@@ -207,17 +207,9 @@ def test_a_second_ledger_is_refused(grid):
         (Client, "attach_dids_to_dids"),
     ],
 )
-def test_a_put_killed_after_any_step_is_completed_by_the_next(grid, monkeypatch, owner, step):
-    original = getattr(owner, step)
-
-    def fatal(*arguments, **options):
-        original(*arguments, **options)
-        raise SystemExit
-
-    with monkeypatch.context() as patch:
-        patch.setattr(owner, step, fatal)
-        with pytest.raises(SystemExit):
-            grid.put(["a", "b", "c"], max_files=2)
+def test_a_put_killed_after_any_step_is_completed_by_the_next(grid, owner, step):
+    with killed_after(owner, step):
+        grid.put(["a", "b", "c"], max_files=2)
     grid.put(["a", "b", "c"], max_files=2)
     assert grid.contents() == {"w1s1p1n0001": ["a", "b"], "w1s1p1n0002": ["c"]}
     assert_stored_once(grid.files, ["a", "b", "c"])
