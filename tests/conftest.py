@@ -13,11 +13,16 @@ def spark(tmp_path_factory):
     from cmspop.settings import Settings
     from cmspop.spark.session import spark_session
 
-    environment = dict(os.environ)
     with spark_session(Settings(root=str(tmp_path_factory.mktemp("spark")), master="local[2]"), "tests") as session:
-        os.environ.clear()
-        os.environ.update(environment)
         yield session
+
+
+@pytest.fixture
+def seven_buckets(spark, monkeypatch):
+    """Test data is so small that it would fill one bucket, in which even a join on the wrong key is right."""
+    from cmspop.spark.context import Spark
+
+    monkeypatch.setattr(Spark, "sized_for", lambda context, storage, days: Spark(context, storage, 7))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,6 +1,6 @@
 """The failures that users are told about in one short message, with no traceback."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -31,13 +31,30 @@ class DataError(CmspopError):
         super().__init__(message)
         self.path = path
 
+    @property
+    def causes(self) -> list["DataError"]:
+        return [self]
+
+    def lies_in(self, folder: str) -> bool:
+        return self.path is not None and f"{self.path}/".startswith(f"{folder}/")
+
 
 class DataErrors(DataError):
     """Several inputs are damaged."""
 
     def __init__(self, causes: list[DataError]) -> None:
         super().__init__("; ".join(map(str, causes)))
-        self.causes = causes
+        self._causes = causes
+
+    @property
+    def causes(self) -> list[DataError]:
+        return self._causes
+
+
+def raise_damage(errors: Iterable[DataError]) -> None:
+    """Raise them all as one, if there are any."""
+    if causes := list({str(cause): cause for error in errors for cause in error.causes}.values()):
+        raise causes[0] if len(causes) == 1 else DataErrors(causes)
 
 
 class NeedsResendError(CmspopError):

@@ -1,17 +1,19 @@
 """Which folders serve a day, and when it waits."""
 
 import os
+import shutil
 from datetime import date, timedelta
 
 import pytest
 
 from cmspop.archive.finder import Finder
+from cmspop.archive.folders import Input
 from cmspop.days import midnight, today
 from cmspop.demo.archive_writer import ArchiveWriter
 from cmspop.demo.model import Access
 from cmspop.popularity.pipeline import POPULARITY
 from cmspop.settings import Settings, load_settings
-from cmspop.sources import jobmonitoring
+from cmspop.sources import aaa, jobmonitoring
 from tests.support.archives import BLOCKS, DAY, FILE, REPLICAS, settings_file, small_archive
 
 
@@ -30,7 +32,7 @@ def survey(writer, need, day=DAY, **settings):
 def test_a_day_is_not_ready_while_it_is_tmp_being_written_or_empty(writer):
     day = date(2017, 1, 31)
     folder = writer.monit_folder("xrootd/enr/gled", day)
-    assert survey(writer, "aaa", day).startswith(f"aaa: absent from {folder}")
+    assert survey(writer, "aaa", day).startswith(f"aaa: absent from {writer.root}")
     writer.aaa(day, [Access(FILE)])
     folder.rename(f"{folder}.tmp")
     assert survey(writer, "aaa", day) == f"aaa: {folder}.tmp is not compacted yet"
@@ -110,7 +112,7 @@ def test_yesterdays_snapshot_does_not_stand_in_for_a_day_that_is_not_over(writer
 def test_an_unreachable_file_system_is_an_error(tmp_path):
     impatient = {"spark.hadoop.ipc.client.connect.max.retries": 0}
     settings = load_settings(str(settings_file(tmp_path, root="hdfs://127.0.0.1:9/", spark_conf=impatient)))
-    with pytest.raises(OSError, match="Connection refused"):
+    with pytest.raises(ConnectionError, match="no active NameNode answers"):
         Finder(settings).survey([jobmonitoring.STREAM], DAY)
 
 
@@ -121,3 +123,30 @@ def test_a_dump_with_a_part_lost_or_empty_is_passed_over(writer):
     assert "2017-02-03/FILES" in survey(writer, "dbs_files")
     writer.sqoop_folder("dbs/PROD_GLOBAL/2017-02-03/FILES/part-m-00000.gz").unlink()
     assert "FILES is incomplete: part-m-00001.gz is empty" in survey(writer, "dbs_files")
+
+
+def test_every_file_is_listed_but_the_hidden_ones(writer):
+    writer.aaa(DAY, [Access(FILE)])
+    folder, finder = writer.monit_folder("xrootd/enr/gled", DAY), Finder(Settings(root=str(writer.root)))
+    before = finder.find([aaa.STREAM], DAY)
+    for name in ("FlumeData.1.gz", "late/part-00000.json.gz", "_logs/history", ".hidden", "part-00000.crc"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(b"x")
+    names = ["FlumeData.1.gz", "late/part-00000.json.gz", "part-00000.json.gz", "part-00001.json.gz"]
+    assert list(finder.find([aaa.STREAM], DAY)["aaa"].by_name()) == names
+    assert aaa.STREAM.has_news(finder, DAY, before)
+    (folder / "FlumeData.2.gz.tmp").touch()
+    assert "still being written (FlumeData.2.gz.tmp)" in survey(writer, "aaa")
+
+
+def test_what_version_1_did_not_list_is_no_news_to_its_days(writer):
+    writer.aaa(DAY, [Access(FILE)])
+    folder, finder = writer.monit_folder("xrootd/enr/gled", DAY), Finder(Settings(root=str(writer.root)))
+    released = {"aaa": Input(str(folder), finder.find([aaa.STREAM], DAY)["aaa"].files)}
+    (folder / "FlumeData.1.gz").write_bytes(b"x")
+    shutil.copytree(folder, newer := writer.monit_folder("cms/raw/aaa-ng", DAY))
+    (newer / "part-00002.json.gz").write_bytes(b"x")
+    assert survey(writer, "aaa") == str(newer)
+    assert not aaa.STREAM.has_news(finder, DAY, released)
+    (folder / "part-00002.json.gz").write_bytes(b"x")
+    assert aaa.STREAM.has_news(finder, DAY, released)

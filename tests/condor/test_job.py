@@ -3,8 +3,9 @@
 import json
 import random
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 
+import polars as pl
 import pytest
 
 from cmspop.demo.archive_writer import ArchiveWriter
@@ -76,7 +77,7 @@ def test_each_finished_job_counts_once_by_its_latest_report(tmp_path):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-def test_random_jobs_give_the_sums_of_the_reference(tmp_path, seed):
+def test_random_jobs_give_the_sums_of_the_reference(tmp_path, seven_buckets, seed):
     dice = random.Random(seed)
     choices = {
         "DESIRED_CMSDataset": [MUON.name, JETS.name, "/Not/In/DBS", None],
@@ -127,9 +128,54 @@ def test_random_jobs_give_the_sums_of_the_reference(tmp_path, seed):
     [
         ([report("a"), {"JobStatus": 4}], "lack the field Status"),
         ([report("a"), report(None)], "lack the field GlobalJobId"),
+        ([report("a"), report(None), *(report(str(n), "Running") for n in range(300))], "1 of 2 possible reads"),
         ([report("a", "Running")], "nothing was counted"),
     ],
 )
 def test_a_change_of_format_fails_the_day(tmp_path, reports, cause):
     assert cause in summarise(tmp_path, reports, code=65)
     assert not list(tmp_path.glob("cms/**/part-*"))
+
+
+def test_not_a_number_a_scoped_name_and_a_later_update(tmp_path):
+    job = {"DESIRED_CMSDataset": "/A/B/AOD", "KEvents": 1, "ExitCode": 0}
+    reports = [
+        report("plain", **job),
+        report("odd", CpuEff=float("nan"), CoreHr=float("inf"), Campaign={"a": 1}, **job),
+        report("scoped", **job | {"DESIRED_CMSDataset": "cms:/A/B/AOD"}),
+        report("block", **job | {"DESIRED_CMSDataset": "/A/B/AOD#0123"}),
+        report("updated", CRAB_PostJobLastUpdate=MIDNIGHT + 5, **job | {"ExitCode": 8021, "KEvents": 2}),
+        report("updated", CRAB_PostJobLastUpdate=MIDNIGHT + 9, **job | {"ExitCode": 50664}),
+    ]
+    summarise(tmp_path, reports)
+    rows = [(r["dataset"], r["ExitCode"], r["sum_evts"], r["sum_chr"]) for r in read_csv(folder(tmp_path, "dataset"))]
+    assert rows == [("/A/B/AOD", "0", "4", "0"), ("/A/B/AOD", "50664", "1", "0")]
+
+
+def test_every_report_is_a_sign_of_use(tmp_path, seven_buckets):
+    dice, names = random.Random(5), [f"/P{n}/V-v1/AOD" for n in range(12)]
+    reports, signs, jobs, giving = [], Counter(), Counter(), Counter()
+    for number in range(500):
+        status = dice.choice(["Completed", "Removed", "Running", "Idle", "Held"]) if number else None
+        is_late = dice.random() < 0.2
+        given = {field: dice.choice(names) for field in ("DESIRED_CMSDataset", "CRAB_DataBlock", "CMSPrimary")}
+        given = {field: name for field, name in given.items() if dice.random() < 0.6}
+        pileups = dice.sample(names, dice.randrange(3))
+        parts = given.get("CMSPrimary", "/Unknown/Unknown/Unknown").split("/")[1:]
+        fields = dict(
+            zip(["CMSPrimaryPrimaryDataset", "CMSPrimaryProcessedDataset", "CMSPrimaryDataTier"], parts, strict=True)
+        )
+        for field, end in {"DESIRED_CMSDataset": "", "CRAB_DataBlock": "#0a-1b"}.items():
+            fields[field] = given.get(field) and dice.choice(["", "cms:"]) + given[field] + end
+        fields["DESIRED_CMSPileups"] = dice.choice([list, ",".join, json.dumps])([f"cms:{name}" for name in pileups])
+        reports.append(report(str(number), status, -7 * 3600 if is_late else 100, **fields))
+
+        signs.update([*((name, "input") for name in set(given.values())), *((name, "pileup") for name in pileups)])
+        giving.update([*given, *["DESIRED_CMSPileups"] * bool(pileups)])
+        if status in ("Completed", "Removed") and not is_late:
+            jobs.update([(given.get("DESIRED_CMSDataset"), "input"), *((name, "pileup") for name in pileups)])
+    summarise(tmp_path, reports)
+    found = pl.read_parquet(folder(tmp_path, "dataset") / "_signs.parquet")
+    assert found.schema == {"dataset": pl.String, "role": pl.String, "reports": pl.Int64, "jobs": pl.Int64}
+    assert found.rows() == sorted((*key, count, jobs[key]) for key, count in signs.items())
+    assert read_summary(folder(tmp_path, "dataset"))["streams"]["condor"]["records_with"] == giving

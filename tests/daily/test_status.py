@@ -54,11 +54,11 @@ def test_a_days_life(spark, tmp_path):
     aggregate()
     assert (status(tmp_path)["state"], action(tmp_path, run("success"))) == ("changed", ["leave"])
 
-    shutil.copy(aaa / "part-00000.json.gz", aaa / "part-00002.json.gz")
+    (aaa / "part-00002.json").write_text(json.dumps({"data": {"file_lfn": FILE}}) + "\n")
     assert (status(tmp_path)["state"], status(tmp_path)["changed_inputs"]) == ("stale", ["aaa"])
     aggregate()
     send("--resend")
-    (aaa / "part-00002.json.gz").unlink()
+    (aaa / "part-00002.json").unlink()
     shutil.rmtree(tmp_path / "project/awg")
     assert status(tmp_path)["state"] == "done"
 
@@ -91,7 +91,7 @@ def test_a_stream_unlike_its_recent_days_is_flagged(tmp_path, today, kinds):
 
 def test_a_renamed_field_is_flagged_on_an_installations_first_day(spark, tmp_path):
     folder = small_archive(tmp_path).monit_folder("xrootd/enr/gled", DAY)
-    write_monit(folder, [{"file_lfn": FILE, "site_name": "T2_US", "user_dn": DN}] * 100)
+    write_monit(folder, [{"file_lfn": FILE, "where": "T2_US", "user_dn": DN}] * 100)
     printed = invoke("aggregate", "--root", tmp_path, "--date", DAY)
     assert "of the counted, 0 give their site, 100 give their user" in printed
     assert [flag["message"] for flag in status(tmp_path)["flags"]] == ["aaa: 0 of 100 counted records give their site"]

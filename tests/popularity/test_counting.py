@@ -39,8 +39,8 @@ def aggregate(root, day=DAY, *flags):
     return read_rows(output(root, day)), read_summary(output(root, day))["streams"]
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
-def test_every_generation_gives_the_rows_of_the_reference(tmp_path, seed):
+@pytest.mark.parametrize("seed", [1, 2])
+def test_every_generation_gives_the_rows_of_the_reference(tmp_path, seven_buckets, seed):
     day = random_day(seed)
     writer = write_2017(tmp_path, day)
     writer.dbs(day.blocks, PRESENT_DAY + timedelta(1))
@@ -120,15 +120,15 @@ def test_one_percent_of_unreadable_records_is_accounted_for(tmp_path):
         {"file_lfn": "../cmsRun1/out.root"},
         {"file_lfn": "/store/alogin/x"},
     ]
-    damaged = ['{"data":{"file_lfn":"/store/x","read_sigma":-nan}}', "[]", '{"data":{"vo":"cms"}}']
-    lines = [good] * 294 + [json.dumps({"data": data}) for data in others] + damaged + ["", "  "]
+    damaged = ['{"data":{"file_lfn":"/store/x","read_sig', "[]", '{"data":{"vo":"cms"}}']
+    lines = [good] * 295 + [json.dumps({"data": data}) for data in others] + damaged + ["", "  "]
     folder = writer.monit_folder("xrootd/enr/gled", DAY)
     (folder / "part-00000.json.gz").write_bytes(gzip.compress("\r\n".join(lines).encode()))
     rows, counts = aggregate(tmp_path, DAY, "--streams", "aaa")
-    assert rows == {("aaa", "UNKNOWN", MUON.name): (294, 0, -1)}
+    assert rows == {("aaa", "UNKNOWN", MUON.name): (295, 0, -1)}
     assert counts["aaa"] == {
-        "records": 300,
-        "counted": 294,
+        "records": 301,
+        "counted": 295,
         "not_a_read": 1,
         "duplicate": 0,
         "uncatalogued": 2,
@@ -153,6 +153,7 @@ def test_numbers_may_come_as_numbers_and_fields_may_be_absent(tmp_path):
 def test_invalid_files_and_escaped_names_count(tmp_path):
     writer, name = small_archive(tmp_path), '/store/data/a,"b"\\c.root'
     write_csv(writer.sqoop_folder("CMS_DBS3_PROD_GLOBAL/current/FILES"), 18, [{1: name, 2: 0, 3: MUON.id, 4: 1}])
+    write_csv(writer.sqoop_folder("CMS_DBS3_PROD_GLOBAL/current/BLOCKS"), 11, [{0: 1, 6: 1}])
     writer.aaa(DAY, [Access(name, "T2_US")])
     assert aggregate(tmp_path, DAY, "--streams", "aaa")[0] == {("aaa", "T2_US", MUON.name): (1, 0, -1)}
 

@@ -40,6 +40,15 @@ def add_part(folder, *payloads):
     return lambda root: (root / folder / "part-00009.json.gz").write_bytes(gzip.compress(lines.encode()))
 
 
+def add_file(name, content):
+    return lambda root: (root / name).write_bytes(content)
+
+
+def add_twin(name, change):
+    original = f"{AAA}/part-00000.json.gz"
+    return lambda root: (root / AAA / name).write_bytes(change(gzip.decompress((root / original).read_bytes())))
+
+
 DAMAGES = {
     "truncated gzip": (edit(f"{AAA}/part-00000.json.gz", lambda b: b[:-12]), "part-00000.json.gz is truncated"),
     "corrupt gzip": (edit(f"{EOS}/part-00001.json.gz", flip(-6)), "part-00001.json.gz is corrupt"),
@@ -61,6 +70,18 @@ DAMAGES = {
     "dataset listed twice": (edit(f"{DBS}/DATASETS/part-m-00000", lambda b: b + b), "lists a dataset twice"),
     "dataset lost": (edit(f"{DBS}/DATASETS/part-m-00000", lambda b: b""), "lacks dataset 1"),
     "block lost": (edit(f"{DBS}/BLOCKS/part-m-00000", lambda b: b""), "lacks block 1"),
+    "gzip of 0 bytes": (add_file(f"{AAA}/part-00020.json.gz", b""), "part-00020.json.gz is truncated: it has 0 bytes"),
+    "Avro of 0 bytes": (edit(f"{CMSSW}/part-m-00001.avro", lambda b: b""), "part-m-00001.avro is truncated: it has 0"),
+    "Parquet": (add_file(f"{AAA}/part-00020.snappy.parquet", b"PAR1\n"), "snappy.parquet is in the format Parquet"),
+    "LZ4": (add_file(f"{AAA}/part-00020.lz4", b"\0\n"), "part-00020.lz4 is in the format LZ4"),
+    "Snappy": (add_file(f"{AAA}/part-00020.snappy", b"\0\n"), "part-00020.snappy is in the format Hadoop's Snappy"),
+    "gap in Sqoop's numbers": (lambda root: (root / CMSSW / "part-m-00000.avro").unlink(), "part-m-00000 is missing"),
+    "plain twin": (add_twin("part-00000.json", bytes), "part-00000.json.gz hold the same records"),
+    "twin in another order": (
+        add_twin("other.json", lambda text: b"".join(text.splitlines(keepends=True)[::-1])),
+        "other.json and ",
+    ),
+    "last part gone": (lambda root: (root / AAA / "part-00001.json.gz").unlink(), "part-00001.json.gz is gone since"),
 }
 
 
@@ -75,6 +96,50 @@ def test_damage(done_day, tmp_path, name):
     assert "CN=" not in message
     assert contents(output(root)) == contents(output(done_day))
     assert sorted(path.name for path in output(root).parent.iterdir()) == [".01.failed.json", "01"]
+
+
+def state(root):
+    [day] = json.loads(invoke("status", "--root", root, "--date", DAY, "--dag", "cms_popularity", "--json"))
+    return day
+
+
+@pytest.mark.parametrize(
+    ("mended", "other"),
+    [
+        ("truncated gzip", "corrupt Avro"),
+        ("corrupt Avro", "nothing catalogued"),
+        ("nothing catalogued", "EOS renames its file name"),
+        ("gap in Sqoop's numbers", "plain twin"),
+    ],
+)
+def test_two_streams_are_damaged_and_one_is_mended(done_day, tmp_path, mended, other):
+    root = shutil.copytree(done_day, tmp_path / "root")
+    shutil.rmtree(output(root))
+    for name in (mended, other):
+        DAMAGES[name][0](root)
+    message = invoke("aggregate", "--root", root, "--date", DAY, code=65)
+    assert DAMAGES[mended][1] in message
+    folder = CMSSW if "Avro" in mended or "Sqoop" in mended else AAA
+    shutil.copytree(done_day / folder, root / folder, dirs_exist_ok=True)
+    day = state(root)
+    assert day["state"] == "failed"
+    assert DAMAGES[other][1] in day["failure"]
+    assert DAMAGES[mended][1] not in day["failure"]
+
+
+def test_force_counts_a_day_without_the_part_that_is_gone(done_day, tmp_path):
+    root = shutil.copytree(done_day, tmp_path / "root")
+    DAMAGES["last part gone"][0](root)
+    assert "aaa: 25 records" in invoke("aggregate", "--root", root, "--date", DAY, "--force")
+
+
+def test_one_unreadable_file_fails_a_day_that_is_under_one_percent(done_day, tmp_path):
+    root = shutil.copytree(done_day, tmp_path / "root")
+    ArchiveWriter(root).aaa(DAY, [Access(FILE)] * 1000)
+    add_part(AAA, {"lfn": FILE}, {"lfn": FILE}, {"file_lfn": FILE})(root)
+    message = invoke("aggregate", "--root", root, "--date", DAY, "--streams", "aaa", "--force", code=65)
+    assert "2 of one file's 3 records are unreadable" in message
+    assert "part-00009.json.gz" in message
 
 
 @pytest.mark.parametrize(

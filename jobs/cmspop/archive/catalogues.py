@@ -28,11 +28,11 @@ class DbsTables(Source):
         for taken, dump in _dumps_in(finder, dated):
             if taken > day:
                 try:
-                    return {table: list_dump(finder.storage, f"{dump}/{table}", taken) for table in self.tables}
+                    return self._list(finder, dump, taken)
                 except NotReadyError as reason:
                     passed_over.append(f" ({reason})")
         try:
-            found = {table: list_dump(finder.storage, f"{current}/{table}") for table in self.tables}
+            found = self._list(finder, current)
             if min(file.modified_ms for table in found.values() for file in table.files) < midnight_ms(day + ONE_DAY):
                 raise NotReadyError(f"{current} was written before that day ended")
         except NotReadyError as reason:
@@ -45,6 +45,12 @@ class DbsTables(Source):
     def newest_day(self, finder: Finder) -> date | None:
         return _last_dumped(finder, finder.settings.inst)
 
+    def _list(self, finder: Finder, dump: str, taken: date | None = None) -> Inputs:
+        tables = {table: list_dump(finder.storage, f"{dump}/{table}", taken) for table in self.tables}
+        if "FILES" in tables:
+            finder.incomplete_dumps.check(tables)
+        return tables
+
     def _check_still_dumped(self, finder: Finder) -> None:
         own, of_global = self.newest_day(finder), _last_dumped(finder, "global")
         if of_global and (not own or of_global - own > _LONGEST_DUMP_OUTAGE):
@@ -52,6 +58,17 @@ class DbsTables(Source):
                 f"DBS: the instance {finder.settings.inst} is no longer dumped. "
                 f"{f'Its last dump is of {own}' if own else 'It has no dump'}, and that of global is of {of_global}"
             )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class OptionalDbsTables(DbsTables):
+    """For a job that uses a dump if one serves the day, and never waits for one."""
+
+    def find(self, finder: Finder, day: date) -> Inputs:
+        try:
+            return super().find(finder, day)
+        except (NotReadyError, PermissionError):
+            return {}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -90,6 +107,7 @@ class ReplicaSnapshot(Source):
 
 
 DBS_FILES = DbsTables(name="dbs_files", tables=("FILES", "BLOCKS", "DATASETS"))
+DBS_BLOCKS_IF_ANY = OptionalDbsTables(name="dbs_blocks", tables=("BLOCKS",))
 DBS_DATASETS = DbsTables(
     name="dbs_datasets",
     tables=("DATASETS", "ACQUISITION_ERAS", "DATASET_OUTPUT_MOD_CONFIGS", "OUTPUT_MODULE_CONFIGS", "RELEASE_VERSIONS"),
@@ -120,11 +138,14 @@ def _replica_catalogue(settings: Settings, day: date) -> tuple[str, str]:
 
 def _rucio_tables(finder: Finder, base: str, dump: str, taken: date) -> Inputs:
     replicas = list_dump(finder.storage, f"{dump}/replicas", taken)
+    reasons = []
     for later, other in _dumps_in(finder, base):
         if later >= taken:
-            with suppress(NotReadyError):
+            try:
                 return {"replicas": replicas, "rses": list_dump(finder.storage, f"{other}/rses", later)}
-    raise NotReadyError(f"neither {dump} nor a later dump has `rses`")
+            except NotReadyError as reason:
+                reasons.append(reason)
+    raise NotReadyError(f"{reasons[0]}, and no later dump has `rses`")
 
 
 @lru_cache(maxsize=16)  # `status` asks for each day.

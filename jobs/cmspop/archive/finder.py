@@ -1,14 +1,18 @@
 """One place to ask for a day's inputs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from typing import TypeVar
 
 from cmspop.archive.folders import Inputs, check_root
+from cmspop.archive.incomplete_dumps import IncompleteDumpError, IncompleteDumps
 from cmspop.errors import NeverReadyError, NotReadyError
 from cmspop.settings import Settings
 from cmspop.storage import Entry
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -54,6 +58,7 @@ class Finder:
         check_root(settings)
         self.settings, self.storage = settings, settings.storage
         self._listings: dict[str, list[Entry]] = {}
+        self.incomplete_dumps = IncompleteDumps(settings, self.list_once)
 
     def find(self, sources: Iterable[Source], day: date) -> Inputs:
         """Raises `NotReadyError` with all that is missing."""
@@ -63,6 +68,15 @@ class Finder:
         if survey.missing:
             raise NotReadyError(f"{day} is not ready. {survey.reasons}")
         return survey.inputs
+
+    def run_on(self, sources: Sequence[Source], day: date, inputs: Inputs, job: Callable[[Inputs], T]) -> T:
+        """Run `job` on `inputs`. While it finds the DBS dump incomplete, find `sources` again and run it on those."""
+        while True:
+            try:
+                return job(inputs)
+            except IncompleteDumpError as error:
+                self.incomplete_dumps.add(error)
+                inputs = inputs | self.find(sources, day)
 
     def survey(self, sources: Iterable[Source], day: date) -> Survey:
         survey = Survey()

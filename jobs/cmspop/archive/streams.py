@@ -6,7 +6,7 @@ from datetime import date
 from functools import lru_cache
 
 from cmspop.archive.finder import Finder, Source
-from cmspop.archive.folders import AbsentError, Inputs, data_files, day_folders_in, list_input
+from cmspop.archive.folders import AbsentError, Inputs, day_folders_in, list_files, list_input
 from cmspop.days import ONE_DAY, today
 from cmspop.errors import NeverReadyError, NotReadyError
 from cmspop.settings import Settings
@@ -46,10 +46,15 @@ class Stream(Source):
 
     def has_news(self, finder: Finder, day: date, used: Inputs) -> bool:
         """A file that is new or changed, even if it is still being written. Files that have expired are no news."""
-        for folder in self._day_folders(finder.settings, day):
-            files = data_files(finder.storage.list_folder(folder))
-            if any(file.size for file in files):
-                return self.name in used and bool(used[self.name].unknown_among(files))
+        if not (old := used.get(self.name)):
+            return False
+        folders = self._day_folders(finder.settings, day)
+        if not old.lists_all:  # It was made before some generations were known, so those are no news.
+            folders.sort(key=lambda folder: not old.is_at(folder))
+        for folder in folders:
+            now = list_files(finder.storage, folder)
+            if any(file.size for file in now.files):
+                return bool(old.changed_in(now))
         return False
 
     def _advice_on_absence(self, finder: Finder, day: date) -> str:

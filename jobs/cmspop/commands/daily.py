@@ -8,6 +8,7 @@ import click
 
 from cmspop.archive.finder import Finder
 from cmspop.commands.common import DAYS, with_settings
+from cmspop.daily.accounting import describe_replicas
 from cmspop.daily.depositing import deposit
 from cmspop.daily.pipeline import Pipeline
 from cmspop.daily.published import PublishedDay
@@ -108,6 +109,8 @@ def _print_summary(summary: Summary, folder: str) -> None:
             f" + {counts.uncatalogued:,} uncatalogued + {counts.unreadable:,} unreadable\n    of the counted, "
             + ", ".join(f"{records:,} give their {field}" for field, records in counts.counted_with.items())
         )
+    if summary.replicas:
+        click.echo(f"  {describe_replicas(summary.replicas)}")
 
 
 def _deposit(pipeline: Pipeline, day: date, written_to: str) -> None:

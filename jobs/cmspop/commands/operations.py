@@ -9,6 +9,7 @@ import click
 import msgspec
 
 from cmspop.commands.common import DAY, DAYS, print_table, with_settings
+from cmspop.daily.accounting import describe_replicas
 from cmspop.daily.pipeline import Pipeline
 from cmspop.daily.status import DayStatus, day_statuses
 from cmspop.days import ONE_DAY, days_between, days_ending, describe_days, today
@@ -65,7 +66,8 @@ def _print_statuses(settings: Settings, found: dict[Pipeline, list[DayStatus]]) 
     for pipeline, statuses in found.items():
         for day in statuses:
             cells = (pipeline.dag_id, day.day, day.state, day.rows)
-            rows += _rows(settings, cells, day.reason, *(flag.message for flag in day.flags))
+            replicas = [describe_replicas(day.replicas)] if day.replicas else []
+            rows += _rows(settings, cells, day.reason, *replicas, *(flag.message for flag in day.flags))
     print_table(["DAG", "day", "state", "rows", "why"], rows)
 
 

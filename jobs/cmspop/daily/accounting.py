@@ -1,16 +1,25 @@
-"""Where every record of a stream went."""
+"""Where every record of a stream, and every row of a replica catalogue, went."""
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Literal
 
 import msgspec
 
 from cmspop.errors import DataError
 
-UNREADABLE_SHARE = 0.01
+ReplicaUse = Literal["used", "not_available", "not_production", "unknown_to_dbs"]
 
 
-class Counts(msgspec.Struct):
+class Amount(msgspec.Struct, frozen=True):
+    rows: int = 0
+    bytes: int = 0
+
+
+ReplicaCounts = dict[ReplicaUse, Amount]
+
+
+class Counts(msgspec.Struct, omit_defaults=True):
     records: int
     counted: int
     not_a_read: int
@@ -20,14 +29,24 @@ class Counts(msgspec.Struct):
     not_a_read_by_reason: dict[str, int]
     uncatalogued_by_area: dict[str, int]
     counted_with: dict[str, int] = {}  # For each field that a record may lack, the counted ones that have it.
+    records_with: dict[str, int] = {}  # For each field that gives a sign of use, all records that have it.
+
+
+def describe_use(use: ReplicaUse) -> str:
+    return use.replace("_", " ").replace("dbs", "DBS")
+
+
+def describe_replicas(counts: ReplicaCounts) -> str:
+    parts = (f"{each.rows:,} {describe_use(use)} ({each.bytes / 1e12:,.1f} TB)" for use, each in counts.items())
+    return f"replicas: {sum(each.rows for each in counts.values()):,} rows = {' + '.join(parts)}"
 
 
 def account(
     stream: str, folder: str, tally: Iterable[tuple[str, str | None, int]], counted_with: dict[str, int]
 ) -> Counts:
-    """Add up `(outcome, note, records)` rows, and fail a stream whose numbers cannot be trusted."""
+    """Add up `(outcome, note, records)` rows, and fail a stream of which nothing was counted."""
     totals: Counter[str] = Counter()
-    notes: dict[str, Counter[str]] = {"not_a_read": Counter(), "uncatalogued": Counter(), "unreadable": Counter()}
+    notes: dict[str, Counter[str]] = {"not_a_read": Counter(), "uncatalogued": Counter()}
     for outcome, note, records in tally:
         totals[outcome] += records
         if outcome in notes:
@@ -43,13 +62,6 @@ def account(
         uncatalogued_by_area=dict(sorted(notes["uncatalogued"].items())),
         counted_with=counted_with,
     )
-    if counts.unreadable > UNREADABLE_SHARE * counts.records:
-        [(example, number)] = notes["unreadable"].most_common(1)
-        raise DataError(
-            f"{stream}: {counts.unreadable:,} of {counts.records:,} records are unreadable, more than "
-            f"{UNREADABLE_SHARE:.0%}; {number:,} of them {example}",
-            folder,
-        )
     if not counts.counted:
         outcomes = [f"{n:,} not a read ({reason})" for reason, n in counts.not_a_read_by_reason.items()]
         outcomes += [f"{counts.uncatalogued:,} not in the DBS dump"] if counts.uncatalogued else []

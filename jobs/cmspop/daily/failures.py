@@ -7,7 +7,7 @@ import msgspec
 
 from cmspop.archive.folders import Inputs
 from cmspop.daily.published import PublishedDay
-from cmspop.errors import DataError, DataErrors
+from cmspop.errors import DataError
 from cmspop.storage import records
 from cmspop.storage.locks import lease
 from cmspop.storage.publishing import hidden_sibling
@@ -43,8 +43,7 @@ def noting_failures(day: PublishedDay, inputs: Inputs) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        causes = error.causes if isinstance(error, DataErrors) else [error]
-        found = [Failure(str(cause), _at_fault(day, cause, inputs)) for cause in causes]
+        found = [Failure(str(cause), _at_fault(day, cause, inputs)) for cause in error.causes]
         named = [failure.inputs.keys() for failure in found]
         _revise(day, lambda noted: [old for old in noted if old.inputs.keys() not in named] + found)
         raise
@@ -60,7 +59,7 @@ def forget_failures(day: PublishedDay, inputs: Inputs) -> None:
 def _at_fault(day: PublishedDay, error: DataError, inputs: Inputs) -> Inputs:
     """The one stream whose file is damaged. Any other failure may be mended by a change in any input."""
     for stream in day.pipeline.streams:
-        if (used := inputs.get(stream.name)) and error.path and f"{error.path}/".startswith(f"{used.folder}/"):
+        if (used := inputs.get(stream.name)) and error.lies_in(used.folder):
             return {stream.name: used}
     return inputs
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from cmspop.archive.finder import Finder, Source
 from cmspop.archive.folders import Inputs, day_folders_in
 from cmspop.archive.streams import Stream
-from cmspop.daily.accounting import Counts
+from cmspop.daily.accounting import Counts, ReplicaCounts
 from cmspop.settings import Settings
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ class Written:
 
     tables: Sequence[tuple[int, str]]  # What `write_csv` returned for each of the pipeline's tables, in order.
     streams: dict[str, Counts] = field(default_factory=dict)
+    replicas: ReplicaCounts = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

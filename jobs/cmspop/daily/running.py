@@ -13,12 +13,12 @@ from cmspop import progress
 from cmspop.archive.finder import Finder
 from cmspop.archive.folders import Inputs
 from cmspop.daily.failures import forget_failures, noting_failures
-from cmspop.daily.pipeline import Draft, Pipeline
+from cmspop.daily.pipeline import Draft, Pipeline, Written
 from cmspop.daily.published import PublishedDay
-from cmspop.daily.replacing import check_replaceable
+from cmspop.daily.replacing import check_replaceable, find_losses
 from cmspop.daily.summary import SUMMARY, Summary
 from cmspop.days import describe_days
-from cmspop.errors import CmspopError, as_cmspop_error
+from cmspop.errors import CmspopError, DataError, as_cmspop_error, raise_damage
 from cmspop.settings import Settings
 from cmspop.storage import records
 from cmspop.storage.publishing import publish
@@ -31,7 +31,7 @@ Outcome = tuple[date, Summary | CmspopError]
 
 def run_days(settings: Settings, pipeline: Pipeline, days: Sequence[date], force: bool = False) -> Iterator[Outcome]:
     """Yields each day with its summary, or with the reason why it failed. One day's failure does not stop the rest."""
-    finder, run, ready = Finder(settings), _Run(settings, pipeline, force), {}
+    finder, ready = Finder(settings), {}
     for day in days:
         try:
             PublishedDay.of(settings, pipeline, day).recover()
@@ -43,7 +43,7 @@ def run_days(settings: Settings, pipeline: Pipeline, days: Sequence[date], force
         except (CmspopError, OSError) as error:
             yield day, as_cmspop_error(error)
     if ready:
-        yield from run.in_spark(ready)
+        yield from _Run(settings, pipeline, force, finder).in_spark(ready)
 
 
 def run_or_raise(settings: Settings, pipeline: Pipeline, days: Sequence[date], force: bool = False) -> None:
@@ -57,6 +57,7 @@ class _Run:
     settings: Settings
     pipeline: Pipeline
     force: bool
+    finder: Finder
 
     def in_spark(self, days: Mapping[date, Inputs]) -> Iterator[Outcome]:
         from cmspop.spark.context import DAYS_AT_ONCE
@@ -78,13 +79,17 @@ class _Run:
         from cmspop.spark.session import spark_errors
 
         published = PublishedDay.of(self.settings, self.pipeline, day)
-        try:
+
+        def run(inputs: Inputs) -> Summary:
             with noting_failures(published, inputs), spark_errors():
                 summary = self._publish(spark, day, inputs, published)
             forget_failures(published, inputs)
+            return summary
+
+        try:
+            return day, self.finder.run_on(self.pipeline.needs(self.settings, day), day, inputs, run)
         except (CmspopError, OSError) as error:
             return day, as_cmspop_error(error)
-        return day, summary
 
     def _publish(self, spark: "Spark", day: date, inputs: Inputs, old: PublishedDay) -> Summary:
         """All tables are written before any is swapped in, and the first is swapped last."""
@@ -92,7 +97,7 @@ class _Run:
         check = partial(check_replaceable, settings, pipeline, day, inputs, self.force)
         with ExitStack() as stack:
             drafts = {name: stack.enter_context(publish(storage, path, check)) for name, path in old.folders.items()}
-            written, run = pipeline.job(Draft(spark, settings, day, inputs, drafts)), uuid.uuid4().hex
+            written, run = self._write(Draft(spark, settings, day, inputs, drafts), old), uuid.uuid4().hex
             new, summaries = PublishedDay(storage, pipeline, drafts), []
             for (table, draft), (rows, digest) in zip(drafts.items(), written.tables, strict=True):
                 if not new.parts(table):
@@ -104,6 +109,7 @@ class _Run:
                     day=day,
                     inst=settings.inst,
                     streams=written.streams,
+                    replicas=written.replicas,
                     inputs=inputs,
                     rows=rows,
                     digest=digest,
@@ -114,6 +120,18 @@ class _Run:
                 records.save(storage, f"{draft}/{SUMMARY}", summary)
                 summaries.append(summary)
         return summaries[0]
+
+    def _write(self, draft: Draft, old: PublishedDay) -> Written:
+        if self.force:
+            return self.pipeline.job(draft)
+        try:
+            written = self.pipeline.job(draft)
+        except DataError as damage:  # A lost file may be its cause.
+            named = {cause.path for cause in damage.causes}
+            raise_damage([damage, *(loss for loss in find_losses(old, draft.inputs, {}) if loss.path not in named)])
+            raise
+        raise_damage(find_losses(old, draft.inputs, written.streams))
+        return written
 
 
 def _descends_from_cmsspark(old: PublishedDay) -> bool:

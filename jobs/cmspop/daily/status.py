@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 
 from cmspop.archive.finder import Finder
-from cmspop.daily.accounting import Counts
+from cmspop.daily.accounting import Counts, ReplicaCounts
 from cmspop.daily.anomalies import RECENT_DAYS, Anomaly, find_anomalies
 from cmspop.daily.deliveries import last_delivery, sending_state
 from cmspop.daily.failures import read_failures
@@ -33,6 +33,7 @@ class DayStatus(msgspec.Struct, kw_only=True):
     inst: str | None = None  # The DBS instance of its output.
     rows: int | None = None
     counts: dict[str, Counts] = {}
+    replicas: ReplicaCounts = {}
     flags: list[Anomaly] = []
     missing: dict[str, str] = {}  # For a day that is to be run: each input that is not ready, and why.
     changed_inputs: list[str] = []  # What makes the day stale.
@@ -90,6 +91,7 @@ class _Judge:
 
     def _judge_summary(self, status: DayStatus, published: PublishedDay, summary: Summary) -> None:
         status.inst, status.rows, status.counts = summary.inst, summary.rows, summary.streams
+        status.replicas = summary.replicas
         status.flags = find_anomalies(summary, self._summaries_before(status.day))
         status.changed_inputs = [
             source.name

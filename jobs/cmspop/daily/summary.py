@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 import msgspec
 
 from cmspop.archive.folders import Inputs
-from cmspop.daily.accounting import Counts
+from cmspop.daily.accounting import Counts, ReplicaCounts
 from cmspop.storage.records import Record
 
 SUMMARY = "_summary.json"
@@ -17,6 +17,7 @@ class Summary(Record, kw_only=True):
     day: date
     inst: str
     streams: dict[str, Counts]
+    replicas: ReplicaCounts = {}
     inputs: Inputs
     written: datetime = msgspec.field(default_factory=lambda: datetime.now(UTC))
     rows: int = 0

@@ -40,8 +40,8 @@ class ArchiveWriter:
         write_monit(self.monit_folder(path, day), map(_eos_report, accesses, cycle(forms)))
 
     def cmssw_avro(self, day: date, accesses: Iterable[Access]) -> None:
-        types = dict.fromkeys(["FILE_LFN", "SITE_NAME", "FALLBACK", "USER_DN", "START_TIME"], "string")
-        rows = ((a.path, a.site, "-", a.user, str(midnight_ms(day) // 1000)) for a in accesses)
+        types = dict.fromkeys(["UNIQUE_ID", "FILE_LFN", "SITE_NAME", "FALLBACK", "USER_DN", "START_TIME"], "string")
+        rows = ((str(n), a.path, a.site, "-", a.user, str(midnight_ms(day) // 1000)) for n, a in enumerate(accesses))
         write_avro(self.avro_folder("cmssw-popularity", day), types, rows)
 
     def cmssw_json(self, day: date, accesses: Iterable[Access]) -> None:
@@ -52,8 +52,11 @@ class ArchiveWriter:
         write_monit(self.monit_folder("cmssw_pop/raw/metric", day), records)
 
     def jobmonitoring(self, day: date, accesses: Iterable[Access]) -> None:
-        types = dict.fromkeys(["JobId", "FileName", "SiteName", "ExeCPU", "UserId"], "string")
-        rows = ((a.job, a.path, a.site, None if a.cpu is None else str(a.cpu), a.user) for a in accesses)
+        types = dict.fromkeys(["JobId", "FileName", "SiteName", "ExeCPU", "UserId", "BlockId"], "string")
+        rows = (
+            (a.job, a.path, a.site, None if a.cpu is None else str(a.cpu), a.user, str(n))
+            for n, a in enumerate(accesses)
+        )
         write_avro(self.avro_folder("jm-data-popularity", day), types, rows)
 
     def condor(self, day: date, reports: Iterable[Mapping[str, object]]) -> None:
@@ -100,12 +103,22 @@ class ArchiveWriter:
         types = {"ID": "bytes", "RSE": "string", "RSE_TYPE": "string", "DELETED_AT": "long"}
         write_avro(self.sqoop_folder(f"rucio/{day}/rses"), types, elements)
         rows = (
-            ("cms", name, ids[rse], str(r.block.file_bytes), "A" if name in r.files else "C", midnight_ms(r.created))
+            (
+                "cms",
+                name,
+                ids[rse],
+                str(r.block.file_bytes),
+                "A" if name in r.files else "C",
+                midnight_ms(r.created),
+                str(r.locks),
+                r.accessed and midnight_ms(r.accessed),
+            )
             for r, rse in kept
             for name in r.block.files
         )
         types = {"SCOPE": "string", "NAME": "string", "RSE_ID": "bytes", "BYTES": "string", "STATE": "string"}
-        write_avro(self.sqoop_folder(f"rucio/{day}/replicas"), types | {"CREATED_AT": "long"}, rows)
+        types |= {"CREATED_AT": "long", "LOCK_CNT": "string", "ACCESSED_AT": "long"}
+        write_avro(self.sqoop_folder(f"rucio/{day}/replicas"), types, rows)
 
 
 def _eos_report(access: Access, form: str) -> object:

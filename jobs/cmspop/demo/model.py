@@ -33,6 +33,8 @@ class Replica:
     created: date
     group: int | None = None
     absent_files: int = 0
+    accessed: date | None = None  # This and `locks` are Rucio's alone, and the same for each file.
+    locks: int = 1
 
     @property
     def files(self) -> tuple[str, ...]:

@@ -22,7 +22,9 @@ def _parts(folder: Path, name: str, rows: Iterable[Any]) -> Iterable[tuple[Path,
 def write_monit(folder: Path, payloads: Iterable[object]) -> None:
     for path, part in _parts(folder, "part-{:05}.json.gz", payloads):
         with gzip.open(path, "wt", compresslevel=1) as file:
-            file.writelines(json.dumps({"data": data, "metadata": {"type_prefix": "raw"}}) + "\n" for data in part)
+            for number, data in enumerate(part):
+                metadata = {"type_prefix": "raw", "_id": f"{path.name}-{number}"}
+                file.write(json.dumps({"data": data, "metadata": metadata}) + "\n")
 
 
 def write_avro(folder: Path, types: Mapping[str, str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,13 +1,16 @@
-"""The day's replica summary: bytes on disk by node, dataset, creation day and group."""
+"""The day's replica summary: bytes on disk by node, dataset, creation day and group, and each node's copies."""
 
 from datetime import date
+from typing import get_args
 
 import polars as pl
 
+from cmspop.daily.accounting import Amount, ReplicaCounts, ReplicaUse
 from cmspop.daily.pipeline import Draft, Written
 from cmspop.errors import DataError
-from cmspop.phedex.layout import ON_TAPE
+from cmspop.phedex.layout import COPIES, COPIES_COLUMNS, ON_TAPE
 from cmspop.sources import replicas
+from cmspop.sources.copies import sum_locks
 from cmspop.spark.output import in_one_task, write_csv, write_parquet
 
 
@@ -23,13 +26,37 @@ def whole_on_tape(volumes: pl.DataFrame) -> pl.DataFrame:
     return datasets.filter("taped", "on_disk").select("dataset").sort("dataset")
 
 
+def copies_table(volumes: pl.DataFrame) -> pl.DataFrame:
+    of_dataset = volumes.group_by("dataset").agg(pl.sum("expected_files"), pl.min("catalogued"))
+    held = volumes.filter(use="used").drop_nulls("node")
+    copies = held.group_by("dataset", "node", "on_disk").agg(
+        pl.sum("bytes", "files"),
+        *sum_locks(),
+        pl.max("accessed"),
+        since=pl.min("created"),
+        newest=pl.max("created"),
+    )
+    copies = copies.join(of_dataset, "dataset", "inner").with_columns(
+        complete=pl.col("files") >= pl.col("expected_files")
+    )
+    return copies.select(COPIES_COLUMNS).sort("dataset", "node")
+
+
+def account_for(volumes: pl.DataFrame) -> ReplicaCounts:
+    sums = volumes.group_by("use").agg(pl.sum("rows", "bytes")).rows()
+    return dict.fromkeys(get_args(ReplicaUse), Amount()) | {use: Amount(rows, size) for use, rows, size in sums}
+
+
 def sum_replicas(draft: Draft) -> Written:
     storage, day, folder, snapshot = draft.settings.storage, draft.day, draft.folder, draft.inputs["replicas"].folder
 
-    def write(volumes: pl.DataFrame) -> Written:
+    def write(sums: pl.DataFrame) -> Written:
+        volumes = sums.drop_nulls("dataset")
         if not volumes["on_disk"].any():
             raise DataError(f"{snapshot} holds no replica of a known dataset on disk")
         write_parquet(storage, whole_on_tape(volumes), f"{folder}/{ON_TAPE}")
-        return Written([write_csv(storage, disk_table(volumes, day), folder, header=False)])
+        write_parquet(storage, copies_table(volumes), f"{folder}/{COPIES}")
+        table = write_csv(storage, disk_table(volumes, day), folder, header=False)
+        return Written([table], replicas=account_for(sums))
 
     return in_one_task(write, replicas.volumes(draft.spark, draft.inputs).gathered())

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from cmspop.archive.catalogues import DBS_FILES, REPLICAS
+from cmspop.archive.catalogues import DBS_BLOCKS_IF_ANY, DBS_FILES, REPLICAS
 from cmspop.archive.finder import Source
 from cmspop.daily.pipeline import Draft, OutputTable, Pipeline, Written
 from cmspop.phedex.layout import ON_TAPE
@@ -11,7 +11,7 @@ from cmspop.settings import Settings
 
 def _choose_sources(settings: Settings, day: date) -> list[Source]:
     # Rucio lists files, and only DBS says which dataset each belongs to.
-    return [REPLICAS, DBS_FILES] if day >= settings.rucio_from else [REPLICAS]
+    return [REPLICAS, DBS_FILES if day >= settings.rucio_from else DBS_BLOCKS_IF_ANY]
 
 
 def _job(draft: Draft) -> Written:

@@ -4,6 +4,7 @@ from datetime import date
 
 from cmspop.archive.catalogues import DBS_FILES, REPLICAS
 from cmspop.archive.finder import Source
+from cmspop.archive.incomplete_dumps import MAIN_OUTPUT
 from cmspop.daily.pipeline import Draft, OutputTable, Pipeline, Written
 from cmspop.popularity.layout import COLUMNS, READS
 from cmspop.settings import Settings
@@ -31,7 +32,7 @@ POPULARITY = Pipeline(
     job=_job,
     # CMSSpark named the last three columns otherwise.
     tables=(OutputTable(starts_with=",".join(COLUMNS[:8]), side_files=(READS,)),),
-    standard_path="cms/cms-popularity/agg",
+    standard_path=MAIN_OUTPUT,
     configured_path=lambda settings: settings.output_dir,
     is_sent=True,
 )

@@ -9,11 +9,11 @@ import polars as pl
 
 from cmspop.archive.folders import Inputs
 from cmspop.daily.accounting import Counts, account
-from cmspop.errors import DataError
+from cmspop.errors import DataError, raise_damage
 from cmspop.sources import dbs, replicas, values
 from cmspop.sources.streams import ACCESS_STREAMS
 from cmspop.spark.context import Spark
-from cmspop.spark.table import Table, combine
+from cmspop.spark.frames import DistributedFrame, PartitionedFrame, combine
 
 _STREAM: Any = pl.Enum(list(ACCESS_STREAMS))
 _SITELESS = [name for name, stream in ACCESS_STREAMS.items() if not stream.reports_site]
@@ -33,33 +33,51 @@ _ROW = ["stream", "site", "dataset_id"]
 
 @dataclass(frozen=True)
 class MappedDay:
-    rows: Table  # SCHEMA
+    rows: DistributedFrame  # SCHEMA
     reads: pl.DataFrame  # stream, dataset, accesses: each access once, however many sites hold the file.
     counts: dict[str, Counts]
 
 
-def map_sites(spark: Spark, streams: Mapping[str, Table], inputs: Inputs) -> MappedDay:
-    names, folders = list(streams), {name: source.folder for name, source in inputs.items()}
-
-    def match(files: pl.DataFrame, *counts: pl.DataFrame) -> pl.DataFrame:
-        return match_files(dict(zip(names, counts, strict=True)), files, folders["FILES"])
-
-    by_file = [table.by("key") for table in streams.values()]
-    matched = combine(match, dbs.files(spark, inputs), *by_file).by("dataset_id")
-    datasets = dbs.datasets(spark, inputs)
-    sums = combine(partial(tally, folders), matched, datasets).collect()
+def map_sites(spark: Spark, streams: Mapping[str, DistributedFrame], inputs: Inputs) -> MappedDay:
+    folders = {name: source.folder for name, source in inputs.items()}
+    files, datasets = dbs.files(spark, inputs), dbs.datasets(spark, inputs)
+    by_file = {name: table.by("key") for name, table in streams.items()}
+    matched, sums, counts = _match_and_account(by_file, files, datasets, folders)
     reads = sums.drop_nulls("dataset").select(pl.col("stream").cast(pl.String), "dataset", "accesses")
-    counts = {stream: _account(sums.filter(stream=stream), stream, folders[stream]) for stream in streams}
     to_place = sums.filter(_IS_SITELESS).select("dataset_id")
     holdings = [replicas.holdings(spark, inputs, to_place).by("dataset_id")] if "replicas" in inputs else []
     rows = combine(partial(count_rows, folders), matched, datasets, *holdings)
     return MappedDay(rows, reads.sort("stream", "dataset"), counts)
 
 
-def match_files(streams: Mapping[str, pl.DataFrame], files: pl.DataFrame, files_folder: str) -> pl.DataFrame:
+def _match_and_account(
+    streams: Mapping[str, PartitionedFrame], files: dbs.Files, datasets: PartitionedFrame, folders: Mapping[str, str]
+) -> tuple[PartitionedFrame, pl.DataFrame, dict[str, Counts]]:
+    """Raises the damage of every stream at once, so that mending one does not uncover the next."""
+    names = list(streams)
+
+    def match(bucket: pl.DataFrame, *counts: pl.DataFrame) -> pl.DataFrame:
+        return match_files(dict(zip(names, counts, strict=True)), files, bucket)
+
+    matched = combine(match, files.rows, *streams.values()).by("dataset_id")
+    try:
+        sums = combine(partial(tally, folders), matched, datasets).collect()
+        return matched, sums, {name: _account(sums.filter(stream=name), name, folders[name]) for name in names}
+    except DataError as damage:
+        # The others are parsed already, so this costs only the join.
+        rest = {name: streams[name] for name in names if not any(e.lies_in(folders[name]) for e in damage.causes)}
+        try:
+            if 0 < len(rest) < len(streams):
+                _match_and_account(rest, files, datasets, folders)
+        except DataError as more:
+            raise_damage([damage, more])
+        raise
+
+
+def match_files(streams: Mapping[str, pl.DataFrame], files: dbs.Files, bucket: pl.DataFrame) -> pl.DataFrame:
     """Each read with its file's dataset and block. The other records, with no dataset, are only counted."""
     labelled = [once_per_job(rows).with_columns(stream=pl.lit(name, _STREAM)) for name, rows in streams.items()]
-    found = dbs.with_files(pl.concat(labelled, how="diagonal"), files, files_folder).drop("key")
+    found = files.add_to(pl.concat(labelled, how="diagonal"), bucket).drop("key")
     is_known = pl.col("dataset_id").is_not_null()
     area = pl.col("area").replace_strict(dict(enumerate(values.AREAS)), default=None, return_dtype=pl.String)
     rest = (

@@ -21,9 +21,9 @@ from cmspop.popularity.workspace import Workspace
 from cmspop.sources.access_stream import AccessStream
 from cmspop.sources.streams import streams_on
 from cmspop.spark.context import Spark
+from cmspop.spark.frames import DistributedFrame
 from cmspop.spark.output import load_table, save_table, write_parquet
-from cmspop.spark.session import spark_session
-from cmspop.spark.table import Table
+from cmspop.spark.session import spark_errors, spark_session
 from cmspop.storage import Entry, records
 from cmspop.storage.publishing import publish
 
@@ -67,17 +67,20 @@ def map_sites(work: Workspace) -> None:
     manifests = {stream.name: _manifest(work, stream.name) for stream in streams_on(settings, work.day)}
     catalogues = [source for source in POPULARITY.needs(settings, work.day) if source.name not in manifests]
     inputs = {name: manifest.inputs[name] for name, manifest in manifests.items()}
-    inputs |= Finder(settings).find(catalogues, work.day)
-    with (
-        noting_failures(PublishedDay.of(settings, POPULARITY, work.day), inputs),
-        publish(settings.storage, f"{work.folder}/{_MAPPED}") as draft,
-        spark_session(settings, "map sites", [inputs]) as spark,
-    ):
-        tables = {name: _table(spark, work, name, manifest, streams.SCHEMA) for name, manifest in manifests.items()}
-        mapped = site_mapping.map_sites(spark, tables, inputs)
-        write_parquet(settings.storage, mapped.reads, f"{draft}/{READS}")
-        manifest = _Manifest(inputs, save_table(mapped.rows, draft), mapped.counts)
-        records.save(settings.storage, f"{draft}/{_MANIFEST}", manifest)
+    finder, published = Finder(settings), PublishedDay.of(settings, POPULARITY, work.day)
+    inputs |= finder.find(catalogues, work.day)
+
+    def run(inputs: Inputs) -> None:
+        folder = f"{work.folder}/{_MAPPED}"
+        with noting_failures(published, inputs), spark_errors(), publish(settings.storage, folder) as draft:
+            tables = {name: _table(spark, work, name, manifest, streams.SCHEMA) for name, manifest in manifests.items()}
+            mapped = site_mapping.map_sites(spark, tables, inputs)
+            write_parquet(settings.storage, mapped.reads, f"{draft}/{READS}")
+            manifest = _Manifest(inputs, save_table(mapped.rows, draft), mapped.counts)
+            records.save(settings.storage, f"{draft}/{_MANIFEST}", manifest)
+
+    with spark_session(settings, "map sites", [inputs]) as spark:
+        finder.run_on(catalogues, work.day, inputs, run)
 
 
 def export_csv(work: Workspace, force: bool) -> None:
@@ -99,6 +102,6 @@ def _manifest(work: Workspace, step: str) -> _Manifest:
     raise CmspopError(f"this run's intermediate result {work.folder}/{step} is gone: clear the whole run")
 
 
-def _table(spark: Spark, work: Workspace, step: str, manifest: _Manifest, schema: pl.Schema) -> Table:
+def _table(spark: Spark, work: Workspace, step: str, manifest: _Manifest, schema: pl.Schema) -> DistributedFrame:
     files = [Entry(f"{work.folder}/{step}/{name}", size, 0) for name, size in manifest.sizes.items()]
     return load_table(spark, files, schema)

@@ -10,8 +10,8 @@ from cmspop.sources import values
 from cmspop.sources.access_stream import AccessStream
 from cmspop.spark.chunks import Chunk
 from cmspop.spark.context import Spark
+from cmspop.spark.frames import DistributedFrame
 from cmspop.spark.scan import KEY, scan, with_key
-from cmspop.spark.table import Table
 
 # Rows with `outcome` set count records that are not reads, and have no file key.
 SCHEMA = pl.Schema(
@@ -29,7 +29,7 @@ SCHEMA = pl.Schema(
 )
 
 
-def aggregate_stream(spark: Spark, stream: AccessStream, day_folder: Input) -> Table:
+def aggregate_stream(spark: Spark, stream: AccessStream, day_folder: Input) -> DistributedFrame:
     parse = stream.parse
     # Users are only ever compared within one stream and day, so the key is made here and stored nowhere.
     secret = secrets.token_bytes(16)

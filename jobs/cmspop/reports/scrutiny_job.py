@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING
 
 from cmspop import progress
@@ -23,7 +24,8 @@ def make_scrutiny(
     groups: Sequence[int] = (),
 ) -> tuple[ScrutinySummary, Mapping[str, bytes]]:
     """The summary and the files."""
-    dump = Finder(settings).find([DBS_FILES], day)  # Before the slow imports, so that a wrong root fails at once.
+    finder = Finder(settings)
+    dump = finder.find([DBS_FILES], day)  # Before the slow imports, so that a wrong root fails at once.
 
     import polars as pl
 
@@ -31,7 +33,8 @@ def make_scrutiny(
     from cmspop.reports.saving import as_csv
     from cmspop.reports.scrutiny import scrutinise
 
-    summary, datasets = scrutinise(settings, day, months, lambda: scan_dbs(settings, dump), tiers, groups)
+    scan = partial(finder.run_on, [DBS_FILES], day, dump, partial(scan_dbs, settings))
+    summary, datasets = scrutinise(settings, day, months, scan, tiers, groups)
     summary.notes = write_notes(summary)
     bars = [(window.months, name, size) for window in summary.windows for name, size in window.bars.items()]
     frames = {BARS_CSV: pl.DataFrame(bars, ["months", "bin", "bytes"], orient="row"), DATASETS_CSV: datasets}

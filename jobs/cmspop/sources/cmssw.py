@@ -19,10 +19,10 @@ def parse(chunk: "Chunk") -> "pl.DataFrame":
     from cmspop.sources import values
     from cmspop.sources.accesses import accesses
     from cmspop.sources.avro import read_avro_text
-    from cmspop.sources.monit_json import json_lines, read_monit
+    from cmspop.sources.monit_json import read_monit
 
     fields = [name.upper() for name in _FIELDS] if chunk.is_avro else _FIELDS
-    records = read_avro_text(chunk, fields) if chunk.is_avro else read_monit(json_lines(chunk), fields)
+    records = read_avro_text(chunk, fields) if chunk.is_avro else read_monit(chunk.lines, fields)
     file, site, user = map(pl.col, fields)
     return accesses(records, chunk, file=file, file_field=fields[0], site=values.site(site), user=values.person(user))
 

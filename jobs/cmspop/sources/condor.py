@@ -14,14 +14,16 @@ if TYPE_CHECKING:
 
 _REPLAY_MS = 6 * 3600 * 1000
 _LABELS = {
-    "dataset": "DESIRED_CMSDataset",
     "campaign": "Campaign",
     "user": "CRAB_UserHN",
     "Type": "Type",
     "TaskType": "TaskType",
 }
 _REQUIRED = ["Status", "GlobalJobId", "RecordTime"]
-_FIELDS = [*_REQUIRED, *_LABELS.values(), "ExitCode", "CMS_extendedJobType", "KEvents", "CoreHr", "DESIRED_CMSPileups"]
+_PRIMARY = ["CMSPrimaryPrimaryDataset", "CMSPrimaryProcessedDataset", "CMSPrimaryDataTier"]
+_NAMES = ["DESIRED_CMSDataset", "CRAB_DataBlock", "DESIRED_CMSPileups"]
+_FIELDS = [*_REQUIRED, *_LABELS.values(), *_NAMES, *_PRIMARY]
+_FIELDS += ["CRAB_PostJobLastUpdate", "ExitCode", "CMS_extendedJobType", "KEvents", "CoreHr"]
 
 
 def parse(chunk: "Chunk", day: date) -> "pl.DataFrame":
@@ -29,20 +31,21 @@ def parse(chunk: "Chunk", day: date) -> "pl.DataFrame":
     import polars as pl
 
     from cmspop.sources import values
-    from cmspop.sources.monit_json import DAMAGED, json_lines, read_monit
+    from cmspop.sources.monit_json import DAMAGED, read_monit
 
-    records = read_monit(json_lines(chunk), _FIELDS, lists=["DESIRED_CMSPileups"])
-    stamp = values.number(pl.col("RecordTime"))
-    # Seconds in some years and milliseconds in others: 10^11 is 1973 in the one, and 5138 in the other.
-    time_ms = (
-        pl.when(stamp < 1e11).then(stamp * 1000).when(stamp < 1e14).then(stamp).round().cast(pl.Int64, strict=False)
-    )
+    records = read_monit(chunk.lines, _FIELDS, lists=_NAMES)
+    primary = pl.concat_str(pl.lit(""), *(values.label(pl.col(part)) for part in _PRIMARY), separator="/")
     extended = values.label(pl.col("CMS_extendedJobType"))
     stated = records.lazy().select(
         DAMAGED,
         Status=values.text(pl.col("Status")),
         GlobalJobId=values.text(pl.col("GlobalJobId")),
-        RecordTime=time_ms,
+        RecordTime=_milliseconds(pl.col("RecordTime")),
+        updated=_milliseconds(pl.col("CRAB_PostJobLastUpdate")),
+        dataset=values.dataset(pl.col("DESIRED_CMSDataset")),
+        block=values.dataset(pl.col("CRAB_DataBlock")),
+        # The producer fills the three parts with `Unknown` for a job that has no input.
+        primary=pl.when(~primary.str.contains(r"(?i)^/unknown/unknown/")).then(primary),
         **{name: values.label(pl.col(field)) for name, field in _LABELS.items()},
         ExitCode=values.whole_number_text(pl.col("ExitCode")),
         task_type=pl.when(extended.str.to_uppercase() != values.UNKNOWN)
@@ -67,6 +70,16 @@ def parse(chunk: "Chunk", day: date) -> "pl.DataFrame":
         .then(pl.lit("replayed"))
     )
     return stated.with_columns(values.outcome(unreadable, not_counted)).drop(DAMAGED, "Status").collect()
+
+
+def _milliseconds(time: "pl.Expr") -> "pl.Expr":
+    """Seconds in some years and milliseconds in others: 10^11 is 1973 in the one, and 5138 in the other."""
+    import polars as pl
+
+    from cmspop.sources import values
+
+    stamp = values.number(time)
+    return pl.when(stamp < 1e11).then(stamp * 1000).when(stamp < 1e14).then(stamp).round().cast(pl.Int64, strict=False)
 
 
 STREAM = Stream(

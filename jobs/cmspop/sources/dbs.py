@@ -1,23 +1,69 @@
-"""DBS, the catalogue of files, blocks and datasets. Every generation of its dumps has the same columns."""
+"""DBS, the catalogue of files, blocks and datasets. Every generation of its dumps has the same columns.
 
-from collections.abc import Sequence
+Its tables are dumped one after another from the live database, so FILES, the last, may know more than the others.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
 from cmspop.archive.folders import Input, Inputs
+from cmspop.archive.incomplete_dumps import IncompleteDumpError
 from cmspop.errors import DataError
 from cmspop.sources import values
 from cmspop.sources.sqoop import Columns, read_sqoop_csv
 from cmspop.spark.chunks import Chunk
 from cmspop.spark.context import Spark
+from cmspop.spark.frames import DistributedFrame, PartitionedFrame, combine
 from cmspop.spark.scan import KEY, scan, with_key
-from cmspop.spark.table import Buckets, Table, combine
 
 _TEXT, _LONG = pl.String, pl.Int64
 _DATASET: Columns = {"dataset_id": (0, _LONG), "dataset": (1, _TEXT)}
+_FILE: Columns = {"name": (1, _TEXT), "dataset_id": (3, _LONG), "block_id": (4, _LONG)}
+# A row of FILES' frame in which `files` is set is no file. It sums some files of a block, and has its id as the key.
+_IS_FILE = pl.col("files").is_null()
+_BLOCK_KEY = pl.col("block_id").cast(pl.Int128).alias("key")
+# CMS makes a few thousand blocks a day, of some twenty million. Many more new ones mean a lost part.
+_MOST_NEW_BLOCKS, _MOST_NEW_SHARE = 10_000, 0.005
 
 
-def _table(spark: Spark, dump: Input, columns: Columns, nullable: Sequence[str] = ()) -> Table:
+@dataclass(frozen=True)
+class Files:
+    """The table FILES of a dump that was found complete."""
+
+    rows: PartitionedFrame  # By key. Read each bucket with the methods below.
+    folder: str
+    last_dataset: int
+    last_block: int
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"rows": None}  # Tasks need only the rest.
+
+    @property
+    def is_new(self) -> pl.Expr:
+        """Of a dataset or block that was made after its table was dumped. Such a file counts as uncatalogued."""
+        return (pl.col("dataset_id") > self.last_dataset) | (pl.col("block_id") > self.last_block)
+
+    def listed(self, bucket: pl.DataFrame) -> pl.DataFrame:
+        """key, dataset_id, block_id, and the columns that were asked for. New files are among them."""
+        return bucket.drop("directory", strict=False).filter(_IS_FILE).drop("files")
+
+    def directories(self, bucket: pl.DataFrame) -> pl.DataFrame:
+        """dataset_id, directory. Only for `file_sizes`."""
+        return bucket.select("dataset_id", "directory").drop_nulls().unique()
+
+    def add_to(self, rows: pl.DataFrame, bucket: pl.DataFrame) -> pl.DataFrame:
+        """Each row with what DBS says of the file that its key names, or with nulls."""
+        # The day's files are a small part of the catalogue, which is quicker to filter than to join.
+        known = self.listed(bucket.join(rows, "key", "semi")).filter(~self.is_new)
+        if (found := rows.join(known, "key", "left")).height > rows.height:
+            raise DataError(f"{self.folder} is damaged: it lists a file twice")
+        return found
+
+
+def _table(spark: Spark, dump: Input, columns: Columns, nullable: Sequence[str] = ()) -> DistributedFrame:
     """A column called `name` is replaced by its key."""
     keyed = "name" in columns
 
@@ -25,42 +71,104 @@ def _table(spark: Spark, dump: Input, columns: Columns, nullable: Sequence[str] 
         rows = read_sqoop_csv(chunk, columns, nullable)
         return with_key(rows, "name") if keyed else rows
 
+    return scan(spark, dump.files, parse, _schema(columns), is_csv=True)
+
+
+def _schema(columns: Columns) -> dict[str, Any]:
     schema = {name: kind for name, (_, kind) in columns.items() if name != "name"}
-    return scan(spark, dump.files, parse, {**KEY, **schema} if keyed else schema)
+    return {**KEY, **schema} if "name" in columns else schema
 
 
-def _shared(spark: Spark, dump: Input, by: str, columns: Columns, nullable: Sequence[str] = ()) -> Buckets:
+def _shared(spark: Spark, dump: Input, by: str, columns: Columns, nullable: Sequence[str] = ()) -> PartitionedFrame:
     return spark.shared(repr(columns), dump, lambda: _table(spark, dump, columns, nullable).by(by))
 
 
-def files(spark: Spark, dump: Inputs) -> Buckets:
-    """By key: dataset_id, block_id. Invalid files stay, since they were read all the same."""
-    return _shared(spark, dump["FILES"], "key", {"name": (1, _TEXT), "dataset_id": (3, _LONG), "block_id": (4, _LONG)})
+def files(spark: Spark, dump: Inputs) -> Files:
+    """dataset_id, block_id. Invalid files stay, since they were read all the same."""
+
+    def parse(chunk: Chunk) -> pl.DataFrame:
+        rows = read_sqoop_csv(chunk, _FILE)
+        return pl.concat([with_key(rows, "name"), _sum_blocks(rows)], how="diagonal")
+
+    return _checked_files(spark, dump, parse, _schema(_FILE))
 
 
-def file_sizes(spark: Spark, dump: Inputs) -> Buckets:
-    """By key: is_valid, dataset_id, file_size."""
-    columns: Columns = {"name": (1, _TEXT), "is_valid": (2, _LONG), "dataset_id": (3, _LONG), "file_size": (8, _LONG)}
-    return _shared(spark, dump["FILES"], "key", columns, nullable=["is_valid", "file_size"])
+def file_sizes(spark: Spark, dump: Inputs) -> Files:
+    """dataset_id, block_id, is_valid, file_size."""
+    columns: Columns = {**_FILE, "is_valid": (2, _LONG), "file_size": (8, _LONG)}
+
+    def parse(chunk: Chunk) -> pl.DataFrame:
+        rows = read_sqoop_csv(chunk, columns, nullable=["is_valid", "file_size"])
+        sums = _sum_blocks(rows, pl.first("name")).with_columns(directory=values.directory(pl.col("name")))
+        return pl.concat([with_key(rows, "name"), sums], how="diagonal")
+
+    return _checked_files(spark, dump, parse, _schema(columns) | {"is_valid": pl.Int8, "directory": pl.UInt64})
 
 
-def blocks(spark: Spark, dump: Inputs) -> Buckets:
-    """By key: block_id, dataset_id."""
-    return _shared(spark, dump["BLOCKS"], "key", {"name": (1, _TEXT), "block_id": (0, _LONG), "dataset_id": (2, _LONG)})
+def _sum_blocks(rows: pl.DataFrame, *sums: pl.Expr) -> pl.DataFrame:
+    return rows.group_by("block_id", "dataset_id").agg(*sums, files=pl.len()).with_columns(_BLOCK_KEY)
 
 
-def datasets(spark: Spark, dump: Inputs) -> Buckets:
+def _checked_files(spark: Spark, dump: Inputs, parse: Callable[[Chunk], pl.DataFrame], schema: dict[str, Any]) -> Files:
+    """Raises `IncompleteDumpError`. With a part lost, its files would look unread, and their dataset safe on tape."""
+    tables = {name: dump[name] for name in ("FILES", "BLOCKS", "DATASETS")}
+
+    def read() -> Files:
+        rows = scan(spark, dump["FILES"].files, parse, schema | {"files": pl.UInt32}, is_csv=True).by("key")
+        last_dataset = combine(lambda named: named.select(pl.max("dataset_id")), datasets(spark, dump)).collect()
+        found = combine(_compare_blocks, rows, _stated_blocks(spark, dump["BLOCKS"])).collect()
+        if reason := _incompleteness(found, dump):
+            raise IncompleteDumpError(reason, tables)
+        return Files(rows, dump["FILES"].folder, _largest(last_dataset.to_series()), _largest(found["last"]))
+
+    return spark.shared(f"FILES {list(schema)}", tuple(tables.values()), read)
+
+
+def _stated_blocks(spark: Spark, dump: Input) -> PartitionedFrame:
+    def parse(chunk: Chunk) -> pl.DataFrame:
+        rows = read_sqoop_csv(chunk, {"block_id": (0, _LONG), "stated": (6, _LONG)}, nullable=["stated"])
+        return rows.with_columns(_BLOCK_KEY)
+
+    return scan(spark, dump.files, parse, {**KEY, "block_id": _LONG, "stated": _LONG}, is_csv=True).by("key")
+
+
+def _compare_blocks(files: pl.DataFrame, blocks: pl.DataFrame) -> pl.DataFrame:
+    """One row for the bucket. A block may well have more files than stated, since it grew between the two dumps."""
+    listed = files.select("block_id", "files").drop_nulls().group_by("block_id").sum()
+    is_short = pl.col("files").fill_null(0) < pl.col("stated")
+    return blocks.join(listed, "block_id", "left").select(
+        blocks=pl.len().cast(_LONG),
+        last=pl.max("block_id"),
+        short=is_short.sum().cast(_LONG),
+        first_short=pl.col("block_id").filter(is_short).min(),
+        unknown=pl.lit(listed.join(blocks, "block_id", "anti").height, _LONG),
+    )
+
+
+def _incompleteness(buckets: pl.DataFrame, dump: Inputs) -> str | None:
+    blocks, short, unknown = buckets.select(pl.sum("blocks", "short", "unknown")).row(0)
+    if short:
+        example = int(buckets["first_short"].drop_nulls().sort()[0])
+        lack = f"{short:,} of {blocks:,} blocks have fewer files than BLOCKS states, among them block {example}"
+        return f"{dump['FILES'].folder} is incomplete: {lack}"
+    if unknown > max(_MOST_NEW_BLOCKS, _MOST_NEW_SHARE * blocks):
+        return f"{dump['BLOCKS'].folder} is incomplete: it lacks {unknown:,} blocks to which FILES refers"
+    return None
+
+
+def _largest(ids: pl.Series) -> int:
+    return int(max(ids.drop_nulls(), default=-1))
+
+
+def blocks(spark: Spark, dump: Inputs) -> PartitionedFrame:
+    """By key: block_id, dataset_id, file_count."""
+    columns: Columns = {"name": (1, _TEXT), "block_id": (0, _LONG), "dataset_id": (2, _LONG), "file_count": (6, _LONG)}
+    return _shared(spark, dump["BLOCKS"], "key", columns, nullable=["file_count"])
+
+
+def datasets(spark: Spark, dump: Inputs) -> PartitionedFrame:
     """By dataset_id: dataset."""
     return _shared(spark, dump["DATASETS"], "dataset_id", _DATASET)
-
-
-def with_files(rows: pl.DataFrame, files: pl.DataFrame, folder: str) -> pl.DataFrame:
-    """Each row with what DBS says of the file that its key names, or with nulls."""
-    # The day's files are a small part of the catalogue, which is quicker to filter than to join.
-    found = rows.join(files.join(rows, "key", "semi"), "key", "left")
-    if found.height > rows.height:
-        raise DataError(f"{folder} is damaged: it lists a file twice")
-    return found
 
 
 def with_names(rows: pl.DataFrame, datasets: pl.DataFrame, folder: str) -> pl.DataFrame:
@@ -73,7 +181,7 @@ def with_names(rows: pl.DataFrame, datasets: pl.DataFrame, folder: str) -> pl.Da
     return named
 
 
-def eras_and_releases(spark: Spark, dump: Inputs) -> Buckets:
+def eras_and_releases(spark: Spark, dump: Inputs) -> PartitionedFrame:
     """Gathered: dataset, era, release. One row for each dataset, with the release of the highest id."""
 
     def join(
@@ -83,7 +191,7 @@ def eras_and_releases(spark: Spark, dump: Inputs) -> Buckets:
         rows = named.join(eras, "era_id", "left").join(used, "dataset_id", "left").sort("release_id")
         return rows.group_by("dataset").agg(pl.col("era").max(), pl.col("release").last())
 
-    def read() -> Buckets:
+    def read() -> PartitionedFrame:
         tables = (
             _table(spark, dump["DATASETS"], {**_DATASET, "era_id": (7, _LONG)}, nullable=["era_id"]),
             _table(spark, dump["ACQUISITION_ERAS"], {"era_id": (0, _LONG), "era": (1, _TEXT)}),
@@ -96,18 +204,19 @@ def eras_and_releases(spark: Spark, dump: Inputs) -> Buckets:
     return spark.shared("eras and releases", dump["DATASETS"], read)
 
 
-def events_and_creation(spark: Spark, dump: Inputs) -> Table:
+def events_and_creation(spark: Spark, dump: Inputs) -> DistributedFrame:
     """dataset, events (of all its files, valid or not), created (the UTC day). Null where DBS does not say."""
 
     def sum_events(chunk: Chunk) -> pl.DataFrame:
-        rows = read_sqoop_csv(chunk, {"dataset_id": (3, _LONG), "events": (7, _LONG)}, nullable=["events"])
-        return rows.group_by("dataset_id").sum()
+        columns: Columns = {"dataset_id": (3, _LONG), "block_id": (4, _LONG), "events": (7, _LONG)}
+        return _sum_blocks(read_sqoop_csv(chunk, columns, nullable=["events"]), pl.sum("events"))
 
     def join(named: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
         created = (values.number(pl.col("seconds")).min() // 86400).cast(pl.Int32, strict=False).cast(pl.Date)
         rows = named.join(events.group_by("dataset_id").sum(), "dataset_id", "left")
         return rows.group_by("dataset").agg(pl.col("events").max(), created=created)
 
-    events = scan(spark, dump["FILES"].files, sum_events, {"dataset_id": _LONG, "events": _LONG})
+    by_block = _checked_files(spark, dump, sum_events, KEY | dict.fromkeys(["dataset_id", "block_id", "events"], _LONG))
+    events = combine(lambda rows: rows.group_by("dataset_id").agg(pl.sum("events")), by_block.rows)
     named = _table(spark, dump["DATASETS"], {**_DATASET, "seconds": (12, _TEXT)}, nullable=["seconds"])
     return combine(join, named.by("dataset_id"), events.by("dataset_id"))

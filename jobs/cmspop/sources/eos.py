@@ -15,12 +15,13 @@ if TYPE_CHECKING:
 _KEYS = {
     "path": ["path", "eos.path", "eos_path"],
     "wb": ["wb", "eos.wb"],
+    "nwc": ["nwc", "eos.nwc"],
     "sec.info": ["sec.info", "eos.sec.info", "sec_info"],
     "sec.name": ["sec.name", "eos.sec.name", "sec_name"],
     "sec.app": ["sec.app", "eos.sec.app", "sec_app"],
 }
 _HOUSEKEEPING = (
-    r"(?i)^(?:eos/)?(?:(?:geo|group)?balanc(?:e|er|ing)|(?:group)?drain(?:er|ing)?|replicat(?:e|ion)|"
+    r"(?i)^(?:eos/)*(?:(?:geo|group)?balanc(?:e|er|ing)|(?:group)?drain(?:er|ing)?|replicat(?:e|ion)|"
     r"conver(?:ter|sion)|fsck(?:_\w+)?|lru|deletion|rm|recycle)$"
 )
 
@@ -30,9 +31,9 @@ def parse(chunk: "Chunk") -> "pl.DataFrame":
 
     from cmspop.sources import values
     from cmspop.sources.accesses import accesses
-    from cmspop.sources.monit_json import TEXT, json_lines, read_monit
+    from cmspop.sources.monit_json import TEXT, read_monit
 
-    lines = json_lines(chunk)
+    lines = chunk.lines
     records = read_monit(lines, ["raw", *(name for names in _KEYS.values() for name in names)])
     report = records.with_columns(line="&" + pl.coalesce(TEXT, "raw").str.strip_chars('" \n')).with_columns(
         values.text(pl.coalesce(*names, _in_line(key))).alias(key) for key, names in _KEYS.items()
@@ -44,7 +45,8 @@ def parse(chunk: "Chunk") -> "pl.DataFrame":
     not_a_read = (
         pl.when(pl.col("sec.app").str.contains(_HOUSEKEEPING))
         .then(pl.lit("housekeeping"))
-        .when(values.number(pl.col("wb")) > 0)
+        # Only the entry server counts the bytes of a write. Its other replicas show only their write calls.
+        .when((values.number(pl.col("wb")) > 0) | (values.number(pl.col("nwc")) > 0))
         .then(pl.lit("write"))
         .when(pl.col("path").is_null() & ~pl.col("renamed"))
         .then(pl.lit("no path"))

@@ -16,12 +16,15 @@ _ARROW_TYPES = {pl.String: pa.large_string(), pl.Int64: pa.int64(), pl.Float64: 
 
 def read_sqoop_csv(chunk: Chunk, columns: Columns, nullable: Sequence[str] = ()) -> pl.DataFrame:
     """Columns by position. Messages never quote a row, because rows hold people's DNs."""
+    if chunk.is_avro:
+        raise DataError(f"{chunk.path} is Avro, where CSV is expected")
     if not chunk.content.endswith(b"\n"):
         raise DataError(f"{chunk.path} is truncated: its last row breaks off")
+    text = chunk.content if chunk.content.isascii() else chunk.content.decode("utf-8-sig", "replace").encode()
     types = {f"f{position}": _ARROW_TYPES[kind] for position, kind in columns.values()}
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(chunk.content),
+            pa.BufferReader(text),
             pyarrow.csv.ReadOptions(use_threads=False, autogenerate_column_names=True),
             pyarrow.csv.ParseOptions(escape_char="\\", newlines_in_values=True),
             pyarrow.csv.ConvertOptions(

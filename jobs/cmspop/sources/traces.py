@@ -19,7 +19,7 @@ def parse(chunk: "Chunk") -> "pl.DataFrame":
     import polars as pl
 
     from cmspop.sources import values
-    from cmspop.sources.monit_json import DAMAGED, json_lines, read_monit
+    from cmspop.sources.monit_json import DAMAGED, read_monit
 
     def as_dataset(name: pl.Expr) -> pl.Expr:
         plain = values.dataset(name)
@@ -36,7 +36,7 @@ def parse(chunk: "Chunk") -> "pl.DataFrame":
         .when(~is_other_event.fill_null(False) & name.is_null() & values.text(pl.col("dataset")).is_null())
         .then(pl.lit(f"lack the fields filename, name and dataset in {chunk.path}"))
     )
-    records = read_monit(json_lines(chunk), _FIELDS, lists=["remoteSite"])
+    records = read_monit(chunk.lines, _FIELDS, lists=["remoteSite"])
     return records.select(
         *values.outcome(unreadable, pl.when(is_other_event).then(pl.lit("other event"))),
         file=values.catalogue_name(name),

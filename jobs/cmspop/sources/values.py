@@ -44,11 +44,19 @@ def label(value: pl.Expr) -> pl.Expr:
 def catalogue_name(path: pl.Expr) -> pl.Expr:
     """The logical file name in a path, URL or test alias. A name outside `/store/` stays unmatched."""
     tidy = path.str.replace(r"(?s)\?.*", "").str.replace_all("//+", "/")
-    return tidy.str.replace(r"/store/test/xrootd/[^/]+/store/", "/store/").str.replace(r"^.*?/store/", "/store/")
+    name = tidy.str.replace(r"/store/test/xrootd/[^/]+/store/", "/store/").str.replace(r"^.*?/store/", "/store/")
+    # A site's mount point may hold `/store/` too. But under these areas, a second `/store/` is somebody's own copy.
+    is_copy = name.str.contains(r"^/store/(?:backfill|group|temp|test|unmerged|user)/")
+    return pl.when(is_copy).then(name).otherwise(name.str.replace(r"^/store/(?:.*/)?store/", "/store/"))
 
 
 def dataset(name: pl.Expr) -> pl.Expr:
     return text(label(name).str.replace_all(DECORATION, ""))
+
+
+def directory(name: pl.Expr) -> pl.Expr:
+    """A hash of `/store/AREA/ERA/PRIMARY/TIER/VERSION/`, which the files of a dataset share."""
+    return name.str.extract(r"^(?:/[^/]*){1,6}/", 0).hash()
 
 
 def area(name: pl.Expr) -> pl.Expr:

@@ -1,16 +1,17 @@
 """A running Spark application, and what its jobs share."""
 
 import math
+import re
 import threading
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 from pyspark import SparkContext
 
 from cmspop.archive.folders import Inputs
-from cmspop.errors import CmspopError, describe_error
+from cmspop.archive.formats import is_plain
 from cmspop.storage import Storage
 
 T = TypeVar("T")
@@ -35,6 +36,13 @@ class Spark:
         whole_waves = math.ceil(size / BUCKET_BYTES / cores) * cores
         return cls(context, storage, max(1, min(whole_waves, size // _SMALLEST_BUCKET_BYTES)))
 
+    @cached_property
+    def attempts(self) -> int:
+        """How often Spark tries a task. A `local` master states that itself, as in `local[2,3]`."""
+        if local := re.fullmatch(r"local(?:\[[^,]+(?:,\s*(\d+))?\])?", str(self.context.master)):
+            return int(local[1] or 1)
+        return int(self.context.getConf().get("spark.task.maxFailures", "4"))
+
     def shared(self, name: str, source: Hashable, make: Callable[[], T]) -> T:
         """The table of this name and source, made once: a range of days reads each dump once."""
         with self._sharing:
@@ -45,15 +53,6 @@ class Spark:
             return tables[source]
 
 
-@contextmanager
-def naming_files() -> Iterator[None]:
-    """For a task to enter, so that it reports a file that it cannot read or write as the driver would."""
-    try:
-        yield
-    except OSError as error:
-        raise CmspopError(describe_error(error)) from None
-
-
 def _text_bytes(inputs: Inputs) -> int:
     files = (file for source in inputs.values() for file in source.files)
-    return sum(file.size * (_COMPRESSION if file.path.endswith((".gz", ".avro")) else 1) for file in files)
+    return sum(file.size * (1 if is_plain(file.path) else _COMPRESSION) for file in files)

@@ -10,7 +10,7 @@ from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark import SparkContext
 from pyspark.errors import PySparkException
 
-from cmspop.errors import CmspopError, DataError
+from cmspop.errors import CmspopError
 from cmspop.spark.executor_archive import REBUILD
 
 log = logging.getLogger(__name__)
@@ -81,16 +81,23 @@ def _causes(error: Exception) -> list[_Cause]:
     return causes
 
 
+def failure_in_task(error: BaseException) -> CmspopError:
+    kind = MemoryError if isinstance(error, MemoryError) else type(error)
+    return _raised_in_python(f"{kind.__name__}: {error}".partition("\n")[0])
+
+
 def _failure_in_python(traceback: str) -> CmspopError:
-    """All that Java keeps of a task's exception is its printed traceback."""
-    if ours := re.search(r"^cmspop\.errors\.(\w+): (.*)", traceback, re.MULTILINE):
-        return (DataError if ours[1] == DataError.__name__ else CmspopError)(ours[2])
+    """For a task that failed before our code in it began. All that Java keeps is the printed traceback."""
     raised = re.findall(r"^[\w.]+(?:Error|Exception)\b.*", traceback, re.MULTILINE) or traceback.strip().splitlines()
-    if raised[-1].partition(":")[0].endswith("MemoryError"):
+    return _raised_in_python(raised[-1])
+
+
+def _raised_in_python(raised: str) -> CmspopError:
+    if raised.partition(":")[0].endswith("MemoryError"):
         return CmspopError(f"Spark failed: a Python worker ran out of memory. {MORE_WORKER_MEMORY}")
-    if raised[-1].startswith("ModuleNotFoundError"):
-        return CmspopError(f"Spark failed: the executors lack a library ({raised[-1]}). For YARN's archive, {REBUILD}")
-    return _unexplained(raised[-1])
+    if raised.startswith("ModuleNotFoundError"):
+        return CmspopError(f"Spark failed: the executors lack a library ({raised}). For YARN's archive, {REBUILD}")
+    return _unexplained(raised)
 
 
 def _unexplained(cause: str) -> CmspopError:

@@ -7,9 +7,11 @@ from typing import TypeVar
 import polars as pl
 import xxhash
 
-from cmspop.spark.context import Spark, naming_files
-from cmspop.spark.scan import scan
-from cmspop.spark.table import Buckets, Table, each_bucket, in_batches
+from cmspop.spark.chunks import Piece
+from cmspop.spark.context import Spark
+from cmspop.spark.frames import DistributedFrame, PartitionedFrame, each_bucket, in_batches
+from cmspop.spark.scan import each_piece
+from cmspop.spark.tasks import in_tasks, results
 from cmspop.storage import Entry, Storage
 
 T = TypeVar("T")
@@ -29,29 +31,30 @@ def write_parquet(storage: Storage, table: pl.DataFrame, path: str) -> int:
     return content.tell()
 
 
-def save_table(table: Table, folder: str) -> dict[str, int]:
+def save_table(table: DistributedFrame, folder: str) -> dict[str, int]:
     """Returns the name and size of each file."""
     storage = table.spark.storage
 
     def write(task: int, frames: Iterable[pl.DataFrame]) -> Iterator[tuple[str, int]]:
-        with naming_files():
-            for number, batch in enumerate(in_batches(frames)):
-                name = f"part-{task:05}-{number}.parquet"
-                yield name, write_parquet(storage, batch, f"{folder}/{name}")
+        for number, batch in enumerate(in_batches(frames)):
+            name = f"part-{task:05}-{number}.parquet"
+            yield name, write_parquet(storage, batch, f"{folder}/{name}")
 
-    return dict(table.frames.mapPartitionsWithIndex(write).collect())
-
-
-def load_table(spark: Spark, files: Sequence[Entry], schema: pl.Schema) -> Table:
-    return scan(spark, files, lambda chunk: pl.read_parquet(chunk.content), schema)
+    return dict(results(in_tasks(table.spark, table.frames, write)))
 
 
-def in_one_task(write: Callable[..., T], *gathered: Buckets) -> T:
-    """Call `write` on an executor, with each table as one frame."""
+def load_table(spark: Spark, files: Sequence[Entry], schema: pl.Schema) -> DistributedFrame:
+    storage = spark.storage
 
-    def run(*frames: pl.DataFrame) -> T:
-        with naming_files():
-            return write(*frames)
+    def read(piece: Piece) -> Iterator[pl.DataFrame]:
+        if len(content := storage.read_bytes(piece.path)) != piece.size:
+            raise OSError(f"{piece.path} has changed since it was written")
+        yield pl.read_parquet(content).select(schema.names()).cast(schema)
 
-    [result] = each_bucket(run, *gathered).collect()
+    return each_piece(spark, files, read, schema)
+
+
+def in_one_task(write: Callable[..., T], *gathered: PartitionedFrame) -> T:
+    """Call `write` on an executor, with each input as one frame."""
+    [result] = results(each_bucket(write, *gathered))
     return result

@@ -6,15 +6,22 @@ as Spark's readers, which also pass over a truncated Avro file in silence.
 
 import heapq
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import polars as pl
 import xxhash
 
-from cmspop.spark.chunks import Chunk, Piece, is_splittable, read_chunks
-from cmspop.spark.context import Spark, naming_files
-from cmspop.spark.table import Table
+from cmspop.archive.folders import missing_part
+from cmspop.archive.formats import is_splittable
+from cmspop.errors import DataError
+from cmspop.spark.chunks import Chunk, Piece, read_chunks
+from cmspop.spark.context import Spark
+from cmspop.spark.frames import DistributedFrame
+from cmspop.spark.readings import Reading
+from cmspop.spark.tasks import in_tasks
 from cmspop.storage import Entry
 
 KEY: dict[str, Any] = {"key": pl.Int128}
@@ -27,17 +34,41 @@ def scan(
     files: Sequence[Entry],
     parse: Callable[[Chunk], pl.DataFrame],
     schema: Mapping[str, Any],
-) -> Table:
-    """`parse` returns at least the columns of `schema`."""
-    tasks = _plan_tasks(files, spark.context.defaultParallelism)
-    wanted, storage = pl.Schema(schema), spark.storage
+    is_csv: bool = False,
+) -> DistributedFrame:
+    """`parse` returns at least the columns of `schema`. Two files with the same records fail the job.
 
-    def read(pieces: list[Piece]) -> Iterator[pl.DataFrame]:
-        with naming_files():
-            for piece in pieces:
-                yield from (parse(chunk).select(wanted.names()).cast(wanted) for chunk in read_chunks(storage, piece))
+    A stream's schema has `outcome`, `note` and `records`, by which too many unreadable records fail it too.
+    """
+    wanted, storage, name, gap = pl.Schema(schema), spark.storage, uuid.uuid4().hex, missing_part(files)
+    is_stream = {"outcome", "note", "records"} <= schema.keys()
 
-    return Table(spark, spark.context.parallelize(tasks, max(1, len(tasks))).flatMap(read), wanted)
+    def read(piece: Piece) -> Iterator[pl.DataFrame | Reading]:
+        if gap:
+            raise DataError(f"{gap} is missing, and Sqoop numbers its parts without gaps", gap)
+        reading = Reading(name, piece.path, piece.start)
+        try:
+            for chunk in read_chunks(storage, piece):
+                rows = parse(chunk).select(wanted.names()).cast(wanted)
+                reading.add_chunk(chunk, is_csv)
+                if is_stream:
+                    reading.add_outcomes(rows)
+                yield rows
+        except DataError as damage:
+            raise DataError(str(damage), piece.path) from None
+        yield reading
+
+    return each_piece(spark, files, read, wanted)
+
+
+def each_piece(
+    spark: Spark, files: Sequence[Entry], read: Callable[[Piece], Iterable[pl.DataFrame | Reading]], schema: pl.Schema
+) -> DistributedFrame:
+    def run(number: int, shares: Iterable[list[Piece]]) -> Iterator[Any]:
+        return chain.from_iterable(map(read, chain.from_iterable(list(shares))))
+
+    tasks: list[Any] = _plan_tasks(files, spark.context.defaultParallelism)
+    return DistributedFrame(spark, in_tasks(spark, spark.context.parallelize(tasks, max(1, len(tasks))), run), schema)
 
 
 def _plan_tasks(files: Sequence[Entry], cores: int) -> list[list[Piece]]:
@@ -45,8 +76,8 @@ def _plan_tasks(files: Sequence[Entry], cores: int) -> list[list[Piece]]:
     total = sum(file.size for file in files)
     count = max(1, min(math.ceil(total / TASK_BYTES / cores) * cores, total // _SMALLEST_TASK_BYTES))
     pieces = []
-    for file in (file for file in files if file.size):
-        splits = max(1, round(file.size * count / total)) if is_splittable(file.path) else 1
+    for file in files:
+        splits = max(1, round(file.size * count / max(total, 1))) if is_splittable(file.path) else 1
         pieces += [
             Piece(file.path, file.size, file.size * n // splits, file.size * (n + 1) // splits) for n in range(splits)
         ]

@@ -8,9 +8,9 @@ from cmspop.daily.accounting import account
 from cmspop.daily.pipeline import Draft, Written
 from cmspop.sources import dbs, traces
 from cmspop.spark.chunks import Chunk
+from cmspop.spark.frames import combine
 from cmspop.spark.output import in_one_task, write_csv
 from cmspop.spark.scan import KEY, scan, with_key
-from cmspop.spark.table import combine
 
 _LABELS = ["named", "sites", "outcome", "note"]  # `named` is the dataset that the trace itself names.
 _SCHEMA = {**KEY, **dict.fromkeys(_LABELS, pl.String), "records": pl.Int64}
@@ -19,9 +19,10 @@ _SCHEMA = {**KEY, **dict.fromkeys(_LABELS, pl.String), "records": pl.Int64}
 def sum_traces(draft: Draft) -> Written:
     spark, inputs, day, folder, storage = draft.spark, draft.inputs, draft.day, draft.folder, draft.settings.storage
     folders = {name: used.folder for name, used in inputs.items()}
+    files = dbs.files(spark, inputs)
 
-    def with_dataset_ids(rows: pl.DataFrame, files: pl.DataFrame) -> pl.DataFrame:
-        return dbs.with_files(rows, files, folders["FILES"]).group_by("dataset_id", *_LABELS).agg(pl.sum("records"))
+    def with_dataset_ids(rows: pl.DataFrame, bucket: pl.DataFrame) -> pl.DataFrame:
+        return files.add_to(rows, bucket).group_by("dataset_id", *_LABELS).agg(pl.sum("records"))
 
     def with_names(rows: pl.DataFrame, datasets: pl.DataFrame) -> pl.DataFrame:
         return dbs.with_names(rows, datasets, folders["DATASETS"]).select("dataset", *_LABELS, "records")
@@ -35,7 +36,7 @@ def sum_traces(draft: Draft) -> Written:
         return Written([write_csv(storage, _table(sums.filter(outcome="counted"), day), folder)], {"traces": counts})
 
     by_file = scan(spark, inputs["traces"].files, _count_chunk, _SCHEMA).by("key")
-    by_dataset = combine(with_dataset_ids, by_file, dbs.files(spark, inputs)).by("dataset_id")
+    by_dataset = combine(with_dataset_ids, by_file, files.rows).by("dataset_id")
     return in_one_task(write, combine(with_names, by_dataset, dbs.datasets(spark, inputs)).gathered())
 
 
