@@ -1,5 +1,6 @@
 """A day's state through its life, and what a backfill does about each state."""
 
+import json
 import shutil
 from datetime import timedelta
 
