@@ -129,7 +129,7 @@ def await_working_executor(yarn, airflow, other_than=None):
     def find():
         for process in yarn.container_processes():
             with suppress(psutil.NoSuchProcess):
-                if "pyspark.daemon" in process.cmdline() and (jvm := process.parent()).name() == "java":
+                if "pyspark.daemon" in process.cmdline() and (jvm := process.parent()) and jvm.name() == "java":
                     application = Path(jvm.cwd()).parent.name
                     assert all(Path(p.exe()).is_relative_to(yarn.logs) for p in (jvm, process)), "not the archive's"
                     if application != other_than:

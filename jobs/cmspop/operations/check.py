@@ -47,8 +47,8 @@ class _SkippedError(Exception):
 
 def check_installation(settings: Settings, other_outputs: Folders) -> Iterator[Finding]:
     """`other_outputs` are the folders that are written besides the daily pipelines'."""
-    trial, yesterday = _Trial(settings), today() - ONE_DAY
     yield (java := check_java())
+    trial, yesterday = _Trial(settings, has_java=java.verdict == "OK"), today() - ONE_DAY
     yield _attempt("ticket", trial.ticket)
     readers: dict[Source, list[Pipeline]] = defaultdict(list)
     for pipeline in PIPELINES:
@@ -61,7 +61,7 @@ def check_installation(settings: Settings, other_outputs: Folders) -> Iterator[F
         yield _attempt(f"input {source.name}", partial(trial.input, source, pipelines, yesterday))
     for name, folder in {**{pipeline.name: pipeline.output for pipeline in PIPELINES}, **other_outputs}.items():
         yield _attempt(f"output {name}", partial(trial.output, folder))
-    yield _attempt("executor", trial.executor) if java.verdict == "OK" else Finding("skipped", "executor", "no Spark")
+    yield _attempt("executor", trial.executor)
     yield _attempt("broker", trial.broker)
     yield _attempt("Airflow", trial.airflow)
     yield _attempt("notifier", trial.notifier)
@@ -91,12 +91,14 @@ class _Trial:
     """Each method returns what it found, or raises an error that gives the remedy."""
 
     settings: Settings
+    has_java: bool
     hadoop_is_down: bool = False  # Every further question would wait as long for the same answer.
     input_files: list[str] = field(default_factory=list)
 
     def ticket(self) -> str:
         if is_local(root := self.settings.root):
             raise _SkippedError("the root is a local folder")
+        self._need_access(root)
         try:
             check_root(self.settings)
         except ConnectionError:
@@ -105,7 +107,7 @@ class _Trial:
         return f"Hadoop lets this account reach {root}"
 
     def input(self, source: Source, readers: list[Pipeline], yesterday: date) -> str:
-        self._need_hadoop()
+        self._need_access(self.settings.root)
         finder = Finder(self.settings)
         reasons: list[str] = []
         if not any(pipeline.due_days(finder, [yesterday]) for pipeline in readers):
@@ -121,13 +123,14 @@ class _Trial:
         raise CmspopError(f"none of the last {_DAYS_SEARCHED} days is ready. Check the setting `root`: {reasons[0]}")
 
     def output(self, locate: Callable[[Settings], str | None]) -> str:
-        self._need_hadoop()
         if not (folder := locate(self.settings)):
             raise _SkippedError("no folder is set")
+        self._need_access(folder)
         return _try_writing(self.settings.storage, folder)
 
     def executor(self) -> str:
-        self._need_hadoop()
+        self._need_java()
+        self._need_access(self.settings.root)
         return try_executor(self.settings, next(iter(self.input_files), None))
 
     def broker(self) -> str:
@@ -159,9 +162,15 @@ class _Trial:
             raise CmspopError(f"{name} is neither a notifier object nor a function: {remedy}")
         return f"{name} can be imported"
 
-    def _need_hadoop(self) -> None:
-        if self.hadoop_is_down:
-            raise _SkippedError("Hadoop cannot be reached")
+    def _need_java(self) -> None:
+        if not self.has_java:
+            raise _SkippedError("it needs Java and Spark")
+
+    def _need_access(self, path: str) -> None:
+        if not is_local(path):
+            self._need_java()
+            if self.hadoop_is_down:
+                raise _SkippedError("Hadoop cannot be reached")
 
 
 def _try_writing(storage: Storage, folder: str) -> str:
