@@ -57,7 +57,7 @@ def test_every_failure_is_reported_in_one_run(tmp_path):
     airflow = {"url": f"http://127.0.0.1:{port}", "username": "u", "password_file": tmp_path / "file"}
     settings = write_archive(tmp_path / "data", aaa_day=ended) | {
         "retired": {},
-        "output_dir": tmp_path / "file/agg",
+        "phedex_output_dir": tmp_path / "file/phedex",
         "credentials": tmp_path / "amq.json",
         "airflow": airflow | {"notifier": "no_such_module:notifier"},
     }
@@ -66,7 +66,7 @@ def test_every_failure_is_reported_in_one_run(tmp_path):
         "Java and Spark": "Java 11",
         "input aaa": f"its newest day is {ended}. Ask its producer",
         "input crab": "leave it out of the setting `streams`",
-        "output popularity": "name another folder",
+        "output phedex": "name another folder",
         "broker": f"cannot log in to the broker 127.0.0.1:{port}",
         "Airflow": "`airflow.url`",
         "notifier": "No module named 'no_such_module'",

@@ -120,7 +120,7 @@ class _Trial:
                     raise CmspopError(f"its newest day is {day}. Ask its producer about the next: {reasons[-1]}")
                 return f"its newest day is {day}"
             reasons.append(survey.reasons)
-        raise CmspopError(f"none of the last {_DAYS_SEARCHED} days is ready. Check the setting `root`: {reasons[0]}")
+        raise CmspopError(f"none of the last {_DAYS_SEARCHED} days is ready. {reasons[0]}")
 
     def output(self, locate: Callable[[Settings], str | None]) -> str:
         if not (folder := locate(self.settings)):
