@@ -4,13 +4,14 @@ A file is `SHELF/NAME.CHECKSUM.parquet`. It is written whole under another name,
 file. So writers need no lock: the worst that a second writer or a kill can cost is work.
 """
 
+import hashlib
 import io
 import logging
 import os
 import time
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO
 
 import polars as pl
 import xxhash
@@ -26,8 +27,6 @@ _DAY_SECONDS = 24 * 3600
 _NOTE = "cmspop"
 log = logging.getLogger(__name__)
 
-_checked: dict[Path, tuple[int, int, int]] = {}  # The inode, size and change time at which a file was found whole.
-
 
 class Cache:
     def __init__(self, settings: Settings) -> None:
@@ -41,9 +40,9 @@ class Cache:
     def load(self, shelf: str, name: str) -> tuple[pl.LazyFrame, str] | None:
         """The frame and its note, unless the entry is absent or damaged. The frame outlives its file."""
         for path in self._files(shelf, name):
-            with suppress(OSError), path.open("rb") as file:
-                if _is_whole(path, file):
-                    return pl.scan_parquet(file), pl.read_parquet_metadata(file)[_NOTE]
+            with suppress(OSError):
+                if entry := _open_if_whole(path, _stamp_as_used(path)):
+                    return entry
         return None
 
     def save(
@@ -86,21 +85,22 @@ class Cache:
                     path.parent.rmdir()
 
 
-def _is_whole(path: Path, file: BinaryIO) -> bool:
-    """Also notes that the file is in use."""
-    if time.time() - os.fstat(file.fileno()).st_mtime > _DAY_SECONDS:
+def _stamp_as_used(path: Path) -> tuple[int, int, int]:
+    """Keeps the file from being pruned. The result changes whenever the file does."""
+    if time.time() - path.stat().st_mtime > _DAY_SECONDS:
         with suppress(OSError):
             os.utime(path)
-    status = os.fstat(file.fileno())
-    if _checked.get(path) != (stamp := (status.st_ino, status.st_size, status.st_ctime_ns)):
-        digest = xxhash.xxh3_128()
-        while block := file.read(1 << 18):
-            digest.update(block)
-        if path.suffixes[0] != f".{digest.hexdigest()}":
-            return False
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+@lru_cache(maxsize=200)  # A frame holds its file open, so the web server's requests share them.
+def _open_if_whole(path: Path, stamp: tuple[int, int, int]) -> tuple[pl.LazyFrame, str] | None:
+    with path.open("rb") as file:
+        if path.suffixes[0] != f".{hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()}":  # type: ignore[arg-type]
+            return None
         file.seek(0)
-        _checked[path] = stamp
-    return True
+        return pl.scan_parquet(file), pl.read_parquet_metadata(file)[_NOTE]
 
 
 def _remove_version_1(local: Path, home: Path) -> None:
