@@ -3,6 +3,7 @@
 import json
 from datetime import date
 
+import polars as pl
 import pytest
 
 from cmspop.days import days_ending, midnight_ms
@@ -63,6 +64,18 @@ def test_scrutiny_marks_its_files_and_spares_others(root):
 )
 def test_scrutiny_refuses_bad_options(tmp_path, flags, message):
     assert message in refusal("scrutiny", "--root", tmp_path, "--date", END, "--fout", tmp_path, *flags)
+
+
+def test_scrutiny_refuses_few_job_days_and_prints_json(outputs, root, monkeypatch):
+    catalogue = pl.DataFrame({"dataset": [READ], "events": [15 * 10**9], "created": [date(2015, 1, 1)]})
+    monkeypatch.setattr("cmspop.reports.scrutiny_job.scan_dbs", lambda *_: catalogue)
+    command = ["scrutiny", "--root", root, "--date", END, "--months", 1, "--fout", root / "out", "--json"]
+    assert "only 3 of 31 days" in invoke(*command, code=1)
+    for day in days_ending(END, 31)[:-3]:
+        outputs.jobs(day, ours=False)
+    found = json.loads(invoke(*command))
+    assert (found["warning"], found["windows"][0]["bars"]["1"]) == (None, 1)
+    assert (root / "out/scrutiny.csv").read_text().startswith("months,bin,bytes\n")
 
 
 def test_cold_prints_the_list_and_a_refusal_withdraws_it(root):

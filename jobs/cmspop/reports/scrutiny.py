@@ -139,13 +139,12 @@ def _measure(year: _Year, days: list[date], months: int, tiers: Sequence[str], g
 
 def _totals(months: list[Month], keys: list[str], days: set[date]) -> pl.DataFrame:
     """The keys that these days have, and their `total`. Years of a large replica overflow 64 bits."""
-    totals = pl.DataFrame()
+    sums = []
     for month in months:
         if names := [column(day) for day in month.days if day in days]:
             present = month.rows.filter(pl.any_horizontal(pl.col(names).is_not_null()))
-            sums = present.select(*keys, total=pl.sum_horizontal(pl.col(names).cast(pl.Int128))).collect()
-            totals = pl.concat([totals, sums]).group_by(keys).sum()
-    return totals
+            sums.append(present.select(*keys, total=pl.sum_horizontal(pl.col(names).cast(pl.Int128))))
+    return pl.concat(sums).group_by(keys).sum().collect(engine="streaming")
 
 
 def _byte_days(replicas: pl.DataFrame, tiers: Sequence[str], groups: Sequence[int]) -> pl.DataFrame:
