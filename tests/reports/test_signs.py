@@ -156,7 +156,7 @@ def test_what_dbs_lacks_is_unwatched(outputs):
 
 
 @pytest.mark.parametrize("usual", [2, 40])
-@pytest.mark.parametrize("field", [None])
+@pytest.mark.parametrize("field", ["DESIRED_CMSPileups", "CRAB_DataBlock", None])
 def test_a_field_that_vanishes_for_the_window_is_refused(outputs, field, usual):
     outputs.watch(BEFORE)
     for day in BEFORE + WINDOW:

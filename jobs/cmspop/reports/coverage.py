@@ -117,7 +117,7 @@ def _gap_finder(
 def _reports_with(counts: Counts) -> dict[str, int]:
     """HTCondor's reports that give each field that can name a dataset. Version 1 counted only finished pile-up jobs."""
     finished = {_PILEUP: counts.counted_with["pileup"]} if "pileup" in counts.counted_with else {}
-    return getattr(counts, "records_with", None) or finished
+    return counts.records_with or finished
 
 
 def _least_reports(periods: list[list[Counts]]) -> dict[str, float]:
