@@ -1,115 +1,122 @@
-"""The web page over a year of days of 300,000 rows: `python -m benchmarks.web_page WORKDIR [DAYS]`.
+"""Time every page on a year of full-size days, as a real Airflow API server answers with a warm cache.
 
-Times answers of a real Airflow API server. The baseline gets the chart's numbers as a page without summaries would,
-by reading each day's table with Polars. The days' large files are hard links to one, so all are in the page cache.
+    python -m benchmarks.web_page WORKDIR [--days 366]
+
+A day has 300,000 rows of accesses, 20,000 of jobs, and 100,000 copies on disk. The days' large files are hard links
+to one day's, so all are in the page cache. The baseline gets the calendar's chart by summing each day's table.
 """
 
-import os
+import json
 import re
-import shutil
 import statistics
-import sys
 import time
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import polars as pl
 
-from cmspop.days import days_ending, midnight_ms
-from cmspop.phedex.layout import ON_TAPE
-from cmspop.phedex.pipeline import PHEDEX
-from cmspop.popularity.layout import COLUMNS, READS
+from benchmarks.timing import command_line
+from cmspop.commands.common import print_table
+from cmspop.daily.summary import SUMMARY
+from cmspop.days import days_ending
+from cmspop.history.pipelines import PIPELINES
+from cmspop.history.warming import warm
+from cmspop.popularity.layout import READS
 from cmspop.popularity.pipeline import POPULARITY
-from cmspop.settings import STREAMS, Settings
-from tests.web.outputs import DAY, write_disks_and_jobs, write_summary
+from tests.reports.outputs import STREAMS, Outputs, copy
+from tests.web.outputs import DAY, stream_input
 from tests.web.server import api_server
 
-ROWS, DATASETS, SITES, INPUT_FILES = 300_000, 60_000, 100, 50
-PART = "part-00000.csv"
+ROWS, JOBS, SITES, INPUT_FILES = 300_000, 20_000, 100, 50
+READ, ON_DISK = range(60_000), range(40_000, 90_000)  # Numbers of datasets.
+NAME = "/Sample{}_TuneCUETP8M1_13TeV-pythia8/RunIISummer16MiniAODv2-80X_mcRun2_asymptotic_v6-v1/MINIAODSIM"
+SITE = "T2_XX_Site{}"
 
 
-def make_table():
+def write_last_day(outputs):
+    """Returns the table of accesses, and the numbers of the datasets that are cold."""
     dice = np.random.default_rng(1)
-    streams, sites, datasets = np.unravel_index(
-        dice.choice(len(STREAMS) * SITES * DATASETS, ROWS, replace=False), (len(STREAMS), SITES, DATASETS)
-    )
-    numbers = pl.DataFrame({"site": sites, "dataset": datasets, "nacc": dice.integers(1, 500, ROWS)})
-    table = numbers.with_columns(
-        site_name=pl.format("T2_XX_Site{}", "site"),
-        distinct_users=1,
+    shape = (len(STREAMS), SITES, len(READ))
+    streams, sites, datasets = np.unravel_index(dice.choice(np.prod(shape), ROWS, replace=False), shape)
+    table = pl.DataFrame({"site": sites, "dataset": datasets}).select(
+        site=pl.format(SITE, "site"),
+        dataset=pl.format(NAME, "dataset"),
+        accesses=dice.integers(1, 500, ROWS),
         stream=np.array(STREAMS)[streams],
-        timestamp=midnight_ms(DAY),
-        site_tier=pl.lit("T2"),
-        cpu_time=-1,
-        primds=pl.format("Sample{}_TuneCUETP8M1_13TeV", "dataset"),
-        procds=pl.lit("RunIISummer16MiniAODv2-PUMoriond17-v1"),
-        tier=pl.lit("MINIAODSIM"),
     )
-    return table.with_columns(dataset_name=pl.format("/{}/{}/{}", "primds", "procds", "tier")).select(COLUMNS)
+    folder = outputs.cmsspark_accesses(DAY, table.rows())
+    table.group_by("stream", "dataset").agg(pl.sum("accesses")).write_parquet(folder / READS)
+    outputs.summarise(POPULARITY, folder, DAY, ROWS, dict(table.group_by("stream").agg(pl.sum("accesses")).rows()))
+    outputs.jobs(DAY, [(name, 1) for name in table["dataset"][:JOBS]])
+    outputs.traces(DAY, table["dataset"][-JOBS:].unique())
+    copies = [copy(NAME.format(n), 10**12, SITE.format((n + apart) % SITES)) for n in ON_DISK for apart in (0, 1)]
+    outputs.replicas(DAY, copies, map(NAME.format, ON_DISK))
+    return table, set(ON_DISK) - set(datasets.tolist())
 
 
-def make_days(settings, days, table):
-    work = Path(settings.root)
-    table.write_csv(work / PART)
-    reads = table.group_by("stream", dataset="dataset_name").agg(accesses=pl.sum("nacc"))
-    reads.sort("stream", "dataset").write_parquet(work / READS)
-    counted = dict(table.group_by("stream").agg(pl.sum("nacc")).rows())
-    for day in days:
-        (folder := Path(POPULARITY.folder(settings, day))).mkdir(parents=True)
-        for name in (PART, READS):
-            (folder / name).hardlink_to(work / name)
-        write_summary(settings, folder, day, counted, ROWS, INPUT_FILES)
-        write_disks_and_jobs(settings, day)
-
-    # Only the last day's copies are searched.
-    folder = Path(PHEDEX.folder(settings, DAY))
-    copies = table.select(date=20170201, site="site_name", name="dataset_name", size=10**12, since=20150101, group=42)
-    copies.write_csv(folder / PART, include_header=False)
-    reads.select("dataset").unique().write_parquet(folder / ON_TAPE)
-    write_summary(settings, folder, DAY, {}, ROWS)
+def repeat_last_day(settings, days):
+    for pipeline in PIPELINES:
+        for table in pipeline.tables:
+            last = Path(pipeline.folder(settings, DAY, table.name))
+            summary = json.loads((last / SUMMARY).read_text())
+            for day in days:
+                (folder := Path(pipeline.folder(settings, day, table.name))).mkdir(parents=True, exist_ok=True)
+                for name in summary["sizes"] if day != DAY else ():
+                    (folder / name).hardlink_to(last / name)
+                inputs = {name: stream_input(settings, name, day, INPUT_FILES) for name in summary["streams"]}
+                (folder / SUMMARY).write_bytes(msgspec.json.encode(summary | {"day": day, "inputs": inputs}))
 
 
-def timed(work):
+def timed(work, *arguments):
     start = time.perf_counter()
-    return work(), time.perf_counter() - start
+    return work(*arguments), time.perf_counter() - start
 
 
-def main(work, day_count):
-    work.mkdir(parents=True)
-    settings, days, table = Settings(root=str(work)), days_ending(DAY, day_count), make_table()
-    make_days(settings, days, table)
+def sum_tables(settings, days):
+    tables = (pl.scan_csv(f"{POPULARITY.folder(settings, day)}/part-00000.csv") for day in days)
+    return [table.group_by("stream").agg(pl.sum("nacc")).sort("stream").collect()["nacc"] for table in tables]
+
+
+def main(root, days):
+    outputs, year = Outputs(root), days_ending(DAY, days)
+    table, cold = write_last_day(outputs)
+    repeat_last_day(outputs.settings, year)
+    for pipeline in PIPELINES:
+        warm(outputs.settings, pipeline, DAY)
+
     aaa = table.filter(stream="aaa")
-    dataset, accesses = aaa.group_by("dataset_name").agg(pl.sum("nacc")).sort("nacc").row(-1)
+    dataset, accesses = aaa.group_by("dataset").agg(pl.sum("accesses")).sort("accesses").row(-1)
+    at_site = sum(n % SITES in (0, 1) for n in cold)
     pages = {
-        "calendar, quarter": ("", f"{DAY}: {aaa['nacc'].sum():,} accesses"),
+        "calendar, quarter": ("", f"{DAY}: {aaa['accesses'].sum():,} accesses"),
         "day": (f"days/{DAY}", f">{accesses:,}<"),
-        "CSV download": (f"days/{DAY}/table.csv", (work / PART).read_text()),
-        "search": ("search?q=sample123+tune", "/Sample123_"),
+        "cold, all sites": ("cold", f">{len(cold):,} datasets<"),
+        "cold, one site": (f"cold?site={SITE.format(1)}", f">{at_site:,} datasets<"),
+        "cold, sorted by name, page 9": ("cold?sort=dataset&page=9", sorted(map(NAME.format, cold))[400]),
+        "cold, by site": ("cold?view=sites", f"of {SITES}<"),
+        "search": ("search?q=sample45678+tune", NAME.format(45678)),
         "dataset": (f"dataset?name={dataset}", f"{DAY}: {accesses:,} accesses"),
-        "calendar, year": ("?days=366", f"{DAY}: {aaa['nacc'].sum():,} accesses"),
+        "download of the cold list": ("cold.csv", NAME.format(max(cold))),
+        "download of a day": (f"days/{DAY}/table.csv", table["dataset"][-1]),
+        "calendar, year": ("?days=366", f"{DAY}: {aaa['accesses'].sum():,} accesses"),
     }
-    with (
-        api_server(work, {"root": settings.root, "reports": {"cache_dir": work / "cache"}}) as server,
-        server.client() as client,
-    ):
-        client.get("cmspop/cold").raise_for_status()  # Loads the plugin's modules.
+    rows = []
+    settings = {"root": root, "reports": {"cold_days": min(days, 180)}}
+    with api_server(root, settings) as server, server.client() as client:
+        client.get("cmspop/scrutiny").raise_for_status()  # Loads the plugin's modules.
         for name, (path, expected) in pages.items():
-            answers, (first, *later) = zip(
-                *(timed(lambda p=path: client.get(f"cmspop/{p}")) for _ in range(4)), strict=True
-            )
+            answers, (first, *later) = zip(*(timed(client.get, f"cmspop/{path}") for _ in range(4)), strict=True)
             assert all(expected in answer.raise_for_status().text for answer in answers), name
-            print(f"{name}: first {first:.2f} s, then {(seconds := statistics.median(later)):.2f} s")
+            rows.append((name, round(first, 2), round(statistics.median(later), 2)))
 
-    def sum_tables():
-        tables = (pl.scan_csv(f"{POPULARITY.folder(settings, day)}/{PART}") for day in days)
-        return [table.group_by("stream").agg(pl.sum("nacc")).sort("stream").collect() for table in tables]
-
-    sums, plain = timed(sum_tables)
+    sums, seconds = timed(sum_tables, outputs.settings, year[-366:])
     drawn = re.findall(r": ([\d,]+) accesses</title>", answers[-1].text)
-    assert drawn == [f"{day['nacc'][stream]:,}" for stream in range(len(STREAMS)) for day in sums[-366:]]
-    print(f"the chart's numbers from {day_count} tables: {plain:.2f} s; year page / that: {seconds / plain:.2f}")
-    shutil.rmtree(work)
+    assert drawn == [f"{day[stream]:,}" for stream in range(len(STREAMS)) for day in sums]
+    print_table(["view (target for a page: 1 s)", "first, seconds", "then"], rows)
+    print(f"Baseline, the year's chart from its tables: {seconds:.2f} s")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute() / f"web-{os.getpid()}", int(sys.argv[2]) if sys.argv[2:] else 366)
+    with command_line(__doc__, days=366) as (folder, options):
+        main(folder, **options)

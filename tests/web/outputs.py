@@ -8,21 +8,18 @@ import polars as pl
 import xxhash
 
 from cmspop.archive.folders import list_input
-from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.daily.accounting import Counts
 from cmspop.daily.deliveries import Delivery, record_delivery
 from cmspop.daily.published import PublishedDay
 from cmspop.daily.summary import SUMMARY, Summary
 from cmspop.days import midnight_ms
-from cmspop.phedex.layout import ON_TAPE
-from cmspop.phedex.pipeline import PHEDEX
 from cmspop.popularity.layout import COLUMNS, READS
 from cmspop.popularity.pipeline import POPULARITY
 from cmspop.storage import LOCAL, records
 from tests.support.days import raw_folder
 
 DAY = date(2017, 2, 1)
-MUONS, JETS, TAUS = "/Muon/Run1-v1/AOD", "/Jet/Run1-v1/AOD", "/Tau/Run1-v1/RAW"
+MUONS, JETS = "/Muon/Run1-v1/AOD", "/Jet/Run1-v1/AOD"
 MARKUP = """<img src=x onerror="document.title='run'">"""
 # stream, site, dataset, accesses. EOS saw 7 reads of MUONS: 5 of a block at two sites, and 2 of a block at a third.
 ROWS = [
@@ -100,20 +97,3 @@ def write_cmsspark_day(settings, day):
     for number, rows in enumerate([ROWS[:1], ROWS[1:]]):
         write_csv(POPULARITY.folder(settings, day), [header, *table_rows(day, rows)], f"part-{number:05}-a.csv")
     Path(POPULARITY.folder(settings, day), "part-00002-a.csv").touch()
-
-
-def write_disks_and_jobs(settings, day):
-    """Nothing ever reads TAUS, which takes 3 TB at two sites and is on tape."""
-    copies = [("T2_A", MUONS, 2**40), ("T2_A", JETS, 2**40), ("T2_A", TAUS, 2**40), (MARKUP, TAUS, 2**41)]
-    folder = PHEDEX.folder(settings, day)
-    write_csv(folder, [(f"{day:%Y%m%d}", *copy, 20150101, 42) for copy in copies])
-    pl.DataFrame({"dataset": [TAUS]}).write_parquet(f"{folder}/{ON_TAPE}")
-    write_summary(settings, folder, day, {}, len(copies))
-    header = "dataset,user,ExitCode,Type,TaskType,rec_time,sum_evts,sum_chr,date,rate,tier"
-    job = (MUONS, "", 0, "analysis", "Analysis", midnight_ms(day), 2, 1, f"{day:%Y%m%d}", 2, "AOD")
-    write_csv(DBS_CONDOR.folder(settings, day), [header.split(","), job])
-    write_csv(DBS_CONDOR.folder(settings, day, "pileup"), [("dataset", "jobs", "date"), (JETS, 1, f"{day:%Y%m%d}")])
-    for table in (table.name for table in DBS_CONDOR.tables):
-        if table not in ("dataset", "pileup"):
-            write_csv(DBS_CONDOR.folder(settings, day, table), [("never read by the page",)])
-        write_summary(settings, DBS_CONDOR.folder(settings, day, table), day, {"condor": 1}, 1)

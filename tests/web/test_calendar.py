@@ -96,7 +96,14 @@ def test_a_chart_ends_at_a_round_number(highest, top):
 
 def test_an_unwatched_day_is_not_drawn_as_a_day_without_reads():
     read, quiet, missing, thin, retired = days = days_ending(DAY, 5)
-    reads = Reads(source="pileup", unit="jobs", last_read=thin, by_day={read: 4, thin: 1}, by_month={})
+    reads = Reads(
+        source="pileup",
+        unit="jobs",
+        last_read=thin,
+        by_day={read: 4, thin: 1},
+        by_month={},
+        recorded_days=[read, quiet, thin],
+    )
     coverage = Coverage(source="condor", days=4, watched=2, gaps={"missing": [missing], "thin": [thin]})
     explanation = Explanation(
         **dict.fromkeys(Explanation.__struct_fields__) | {"first_day": read, "day": retired, "coverage": [coverage]}

@@ -11,9 +11,8 @@ import pytest
 
 from cmspop.days import ONE_DAY, days_ending, today
 from cmspop.popularity.layout import COLUMNS
-from cmspop.reports.layout import COLD, ColdSummary, Coverage
-from cmspop.storage import LOCAL, records
-from tests.web.outputs import DAY, MARKUP, MUONS, ROWS, write_cmsspark_day, write_day, write_disks_and_jobs
+from tests.reports.outputs import Outputs, copy
+from tests.web.outputs import DAY, MARKUP, MUONS, ROWS, write_cmsspark_day, write_day
 
 pytestmark = pytest.mark.services
 
@@ -23,7 +22,8 @@ PAGES = [
     f"days/{DAY}/table.csv",
     "scrutiny",
     "cold",
-    f"reports/cold/{DAY}/cold.csv",
+    "cold.csv",
+    f"reports/scrutiny/{DAY}/scrutiny.csv",
     "search?q=muon",
     f"dataset?name={MUONS}",
 ]
@@ -32,7 +32,8 @@ PAGES = [
 def text(client, path, status=200, **options):
     answer = client.get(f"cmspop/{path}", **options)
     assert answer.status_code == status, answer.text
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", answer.text)).split())
+    spaced = re.sub("<[^>]*>", " ", re.sub("</?(time|code)>", "", answer.text))
+    return " ".join(html.unescape(spaced).split())
 
 
 def test_the_plugin_loads_nothing_heavy(server):
@@ -57,7 +58,6 @@ def test_every_page_needs_a_login_and_leave_to_read_the_dag(server, settings):
 def test_a_new_installation_says_what_to_do(client):
     assert "No day has been written" in text(client, "")
     assert "no scrutiny plot yet" in text(client, "scrutiny")
-    assert "no list of cold data yet" in text(client, "cold")
     assert "aaa: absent from" in text(client, f"days/{DAY}")
 
 
@@ -128,8 +128,9 @@ def test_a_run_belongs_to_its_typed_day_before_its_logical_date(server, client):
         ("?end=soon", 400, "'soon' is not a day"),
         ("?days=5000", 400, "days: Input should be less than or equal to 366"),
         (f"days/{DAY}/table.csv", 404, "holds no table"),
-        (f"reports/cold/{DAY}/cold.json", 404, "is not a file of a report"),
-        (f"reports/cold/{DAY}/cold.csv", 404, "does not exist"),
+        (f"reports/scrutiny/{DAY}/cold.csv", 404, "is not a file of the scrutiny report"),
+        (f"reports/scrutiny/{DAY}/scrutiny.csv", 404, "does not exist"),
+        ("cold?days=0", 400, "days: Input should be greater than or equal to 1"),
     ],
 )
 def test_a_bad_address_gets_its_cause(client, path, status, message):
@@ -141,29 +142,25 @@ def test_a_mistyped_setting_is_named(server, client):
     assert "unknown field `rot`" in text(client, "", 500)
 
 
-def test_a_refused_cold_list_is_not_replaced_by_an_older_one(client, settings):
-    coverage = [Coverage(source="eos", days=180, watched=179, gaps={"missing": [DAY]})]
-    for day, refusal in {DAY - 7 * ONE_DAY: None, DAY: "EOS has a gap"}.items():
-        report = ColdSummary(day=day, first_day=day - 179 * ONE_DAY, coverage=coverage, refusal=refusal)
-        records.save(LOCAL, f"{COLD.folder(settings, day)}/{COLD.summary_file}", report)
-    page = text(client, "cold")
-    assert "EOS has a gap" in page
-    assert f"EOS 179 of 180 missing: {DAY}" in page
-    assert "Download" not in page
-
-
-def test_a_report_is_downloaded_safe_for_spreadsheets(client, settings):
-    LOCAL.write_bytes(f"{COLD.folder(settings, DAY)}/cold.csv", b"dataset,bytes,sites\n/A/B/C,0012,=1+1\n")
-    assert client.get(f"cmspop/reports/cold/{DAY}/cold.csv").text == "dataset,bytes,sites\n/A/B/C,0012,'=1+1\n"
+def test_a_source_that_watched_no_day_shows_no_zero(client, settings):
+    Outputs(settings.root).replicas(DAY, [copy(MUONS, 1)])
+    Outputs(settings.root).jobs(DAY)
+    page = text(client, f"dataset?name={MUONS}")
+    assert "AAA None known Not watched None" in page
+    assert f"HTCondor None known 0 events {DAY} to {DAY}" in page
 
 
 def test_a_dataset_has_its_reads_by_source(client, settings):
+    outputs = Outputs(settings.root)
     for day in days_ending(DAY, 3):
         write_day(settings, day)
-        write_disks_and_jobs(settings, day)
+        outputs.jobs(day, [(MUONS, 2)])
+        outputs.replicas(day, [copy(MUONS, 1)])
     page = text(client, f"dataset?name={MUONS}")
     for expected in (f"AAA {DAY} 90 accesses", f"EOS {DAY} 21 accesses", f"HTCondor {DAY} 6,000 events", "In use"):
         assert expected in page
-    assert "2017-02 30 4 7 2,000 2017-01 60 8 14 4,000" in page
+    assert "2017-01 60 in 2 days 8 in 2 days 14 in 2 days 4,000 in 2 days" in page
     assert "/No/Such/AOD" in text(client, "dataset?name=/No/Such/AOD", 404)
     assert "0 datasets match" in text(client, "search?q=(")
+    assert "did you mean T2_CH_CERN?" in text(client, "cold?site=T2_CH_CREN", 404)
+    assert "cannot be sorted by 'colour'" in text(client, "cold?sort=colour", 400)

@@ -29,12 +29,12 @@ class Column:
 
 
 @dataclass(frozen=True)
-class _Position:
+class SortAndPage:
     sort: str = ""  # A column's name, after a minus for descending order.
     page: Annotated[int, Query(ge=1)] = 1
 
 
-Position = Annotated[_Position, Depends()]
+Position = Annotated[SortAndPage, Depends()]
 
 
 class Listing:

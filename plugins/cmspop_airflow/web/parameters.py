@@ -3,9 +3,9 @@
 from datetime import date
 from typing import Annotated
 
-from fastapi import Depends, HTTPException
+from fastapi import Depends, HTTPException, Query
 
-from cmspop.days import parse_day
+from cmspop.days import LONGEST_RANGE, parse_day
 from cmspop.errors import CmspopError
 from cmspop.settings import Settings, load_settings
 
@@ -23,4 +23,6 @@ def typed_day(day: str) -> date:
 
 
 CurrentSettings = Annotated[Settings, Depends(_settings)]
+Words = Annotated[str, Query(max_length=500)]
+WindowDays = Annotated[int | None, Query(ge=1, le=LONGEST_RANGE)]
 TypedDay = Annotated[date, Depends(typed_day)]

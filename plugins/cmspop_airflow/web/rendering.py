@@ -1,5 +1,6 @@
 """Templates, and the headers of every answer."""
 
+import re
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
@@ -9,10 +10,11 @@ from urllib.parse import quote, urlencode
 import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse
+from markupsafe import Markup, escape
 
-from cmspop.days import describe_days, today
+from cmspop.days import LONGEST_RANGE, describe_days, today
 from cmspop.history.pipelines import PIPELINES
-from cmspop.reports.layout import describe_bytes, describe_snapshot
+from cmspop.reports.layout import describe_binary_bytes, describe_bytes, describe_snapshot
 
 HEADERS = {
     # The browser then loads nothing from other hosts, and runs no script that came with the data.
@@ -20,7 +22,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",  # Or Back would show an old cold list.
 }
-STREAM_NAMES = {each.name: each.title for pipeline in PIPELINES for each in pipeline.sources} | {"pileup": "Pile-up"}
+STREAM_NAMES = {each.name: each.title for pipeline in PIPELINES for each in pipeline.sources}
 PIPELINE_NAMES = {pipeline.name: pipeline.title for pipeline in PIPELINES}
 STATE_NAMES = {
     "done": "Done",
@@ -44,6 +46,12 @@ def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def prose(message: str) -> Markup:
+    """Shows what a message has between backticks as code, and keeps each date on one line."""
+    html = re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message)))
+    return Markup(re.sub(r"\d{4}-\d\d-\d\d", r"<time>\g<0></time>", html))
+
+
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
     autoescape=True,
@@ -51,15 +59,18 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals.update(STREAM_NAMES=STREAM_NAMES, PIPELINE_NAMES=PIPELINE_NAMES, STATE_NAMES=STATE_NAMES)
+_templates.globals.update(
+    LONGEST_RANGE=LONGEST_RANGE, STREAM_NAMES=STREAM_NAMES, PIPELINE_NAMES=PIPELINE_NAMES, STATE_NAMES=STATE_NAMES
+)
 _templates.filters.update(
     age=describe_age,
-    binary_size=describe_bytes,
+    binary_size=describe_binary_bytes,
     count_of=count_of,
     day_ranges=describe_days,
     number="{:,.0f}".format,
     size=describe_bytes,
     snapshot=describe_snapshot,
+    prose=prose,
 )
 
 
@@ -69,7 +80,7 @@ def render(request: Request, template: str, status: int = 200, **content: Any) -
     root, path, query = request.scope["root_path"], quote(request.scope["path"]), dict(request.query_params)
     page = _templates.get_template(template).render(
         content,
-        link=lambda page, **parameters: _address(f"{root}/{page}", parameters),
+        link=lambda page, /, **parameters: _address(f"{root}/{page}", parameters),
         here=lambda **changes: _address(path, query | changes),
         path=path,
         query=query,

@@ -1,62 +1,59 @@
-"""The weekly reports, the dataset search, and one dataset explained."""
+"""The weekly scrutiny plot, the dataset search, and one dataset explained."""
 
-from typing import Annotated, Any
+from datetime import date
 
-import polars as pl
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 
 from cmspop.days import today
-from cmspop.history.reading import naming_damage
 from cmspop.reports import layout
 from cmspop.reports.explain import UnknownDatasetError, explain, search_datasets
-from cmspop.storage import LOCAL
-from cmspop_airflow.web.charts import reads_chart
-from cmspop_airflow.web.downloads import csv_download, file_download
-from cmspop_airflow.web.parameters import CurrentSettings, TypedDay
+from cmspop.settings import Settings
+from cmspop.sources.names import plain_dataset
+from cmspop_airflow.web.charts import months_table, reads_chart
+from cmspop_airflow.web.downloads import file_download
+from cmspop_airflow.web.parameters import CurrentSettings, TypedDay, WindowDays, Words
 from cmspop_airflow.web.rendering import render
-
-_REPORTS: dict[str, layout.Report[Any]] = {report.name: report for report in (layout.SCRUTINY, layout.COLD)}
-_Words = Annotated[str, Query(max_length=500)]
 
 router = APIRouter()
 
 
 @router.get("/scrutiny")
 def scrutiny_page(request: Request, settings: CurrentSettings, log: bool = False, large: bool = False) -> Response:
-    report = layout.SCRUTINY.newest(settings)
+    if report := layout.SCRUTINY.newest(settings):
+        # A broken image could not say what is wrong with it.
+        _scrutiny_file(settings, report.day, layout.LOG_PLOT_PNG if log else layout.PLOT_PNG)
     return render(request, "scrutiny.html", report=report, layout=layout, log=log, large=large, today=today())
 
 
-@router.get("/cold")
-def cold_page(request: Request, settings: CurrentSettings) -> Response:
-    return render(request, "cold.html", report=layout.COLD.newest(settings), layout=layout, today=today())
+@router.get("/reports/scrutiny/{day}/{name}")
+def scrutiny_download(settings: CurrentSettings, day: TypedDay, name: str) -> Response:
+    if name not in layout.SCRUTINY.files:
+        raise HTTPException(404, f"{name} is not a file of the scrutiny report")
+    return file_download(_scrutiny_file(settings, day, name), f"{day}-{name}")
 
 
-@router.get("/reports/{kind}/{day}/{name}")
-def report_file(settings: CurrentSettings, kind: str, day: TypedDay, name: str) -> Response:
-    if kind not in _REPORTS or name not in _REPORTS[kind].files:
-        raise HTTPException(404, f"{kind}/{name} is not a file of a report")
-    path = f"{_REPORTS[kind].folder(settings, day)}/{name}"
+def _scrutiny_file(settings: Settings, day: date, name: str) -> bytes:
     try:
-        content = LOCAL.read_bytes(path)
+        return layout.SCRUTINY.read_file(settings, day, name)
     except FileNotFoundError:
-        raise HTTPException(404, f"{path} does not exist") from None
-    if name.endswith(".csv"):
-        with naming_damage(path):
-            return csv_download(pl.read_csv(content, infer_schema=False), f"{day}-{name}")
-    return file_download(content, f"{day}-{name}")
+        raise HTTPException(404, f"{layout.SCRUTINY.folder(settings, day)}/{name} does not exist") from None
 
 
 @router.get("/search")
-def search_page(request: Request, settings: CurrentSettings, q: _Words = "") -> Response:
-    return render(request, "search.html", words=q.strip(), matches=search_datasets(settings, q))
+def search_page(request: Request, settings: CurrentSettings, q: Words = "") -> Response:
+    matches = search_datasets(settings, q)
+    return render(request, "search.html", words=q.strip(), name=plain_dataset(q), matches=matches)
 
 
 @router.get("/dataset")
-def dataset_page(request: Request, settings: CurrentSettings, name: _Words) -> Response:
+def dataset_page(request: Request, settings: CurrentSettings, name: Words, days: WindowDays = None) -> Response:
     try:
-        explanation = explain(settings, name)
+        explanation = explain(settings, name, days=days)
     except UnknownDatasetError as error:
         raise HTTPException(404, str(error)) from None
     charts = {reads.source: reads_chart(explanation, reads) for reads in explanation.reads}
-    return render(request, "dataset.html", explanation=explanation, charts=charts)
+    # Rucio keeps only the latest access time of a copy, so there is nothing to count.
+    counted = [reads for reads in explanation.reads if reads.by_day and reads.source != "accessed"]
+    return render(
+        request, "dataset.html", explanation=explanation, charts=charts, counted=counted, months=months_table(counted)
+    )
