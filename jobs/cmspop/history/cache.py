@@ -97,7 +97,7 @@ def _stamp_as_used(path: Path) -> tuple[int, int, int]:
 @lru_cache(maxsize=200)  # A frame holds its file open, so the web server's requests share them.
 def _open_if_whole(path: Path, stamp: tuple[int, int, int]) -> tuple[pl.LazyFrame, str] | None:
     with path.open("rb") as file:
-        if path.suffixes[0] != f".{hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()}":  # type: ignore[arg-type]
+        if path.suffixes[0] != f".{hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()}":
             return None
         file.seek(0)
         return pl.scan_parquet(file), pl.read_parquet_metadata(file)[_NOTE]
