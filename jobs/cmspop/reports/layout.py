@@ -101,6 +101,10 @@ class Coverage(msgspec.Struct, kw_only=True):
     def title(self) -> str:
         return SOURCE_TITLES.get(self.source, self.source)
 
+    @property
+    def share(self) -> float:
+        return self.watched / self.days
+
 
 class QuietSite(msgspec.Struct, kw_only=True):
     site: str
