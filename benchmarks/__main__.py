@@ -11,6 +11,7 @@ RUNS = [
     "condor",
     "yearly_merge",
     "reports",
+    "top",
     "interfaces",
     "monit",
     "web_page",

@@ -14,6 +14,7 @@ from cmspop.commands import (
     step,
     task_type,
     tasks,
+    top,
 )
 from cmspop.commands.common import shared_options
 
@@ -25,6 +26,6 @@ def main(**_: object) -> None:
     """Which CMS datasets are read, where, and by how many people."""
 
 
-for module in (demo, check, daily, monit, operations, step, outputs, phedex_yearly, reports, task_type, tasks):
+for module in (demo, check, daily, monit, operations, step, outputs, phedex_yearly, reports, task_type, tasks, top):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -75,7 +75,9 @@ def test_the_table_has_its_header_order_and_derived_columns(tmp_path):
         "T1_US_FNAL," + muon.format("eos", "T1", -1),
         "T2_DE_DESY," + muon.format("eos", "T2", -1),
     ]
-    assert sorted(contents(output(tmp_path))) == ["_SUCCESS", "_reads.parquet", "_summary.json", "part-00000.csv"]
+    people, *others = sorted(contents(output(tmp_path)))
+    assert people.startswith(".people.v1.")
+    assert others == ["_SUCCESS", "_reads.parquet", "_summary.json", "part-00000.csv"]
     assert not any(b"alogin" in content for content in contents(output(tmp_path)).values())
     # Two sites hold the file, and still EOS read it once.
     assert pl.read_parquet(output(tmp_path) / "_reads.parquet").filter(stream="eos").rows() == [("eos", MUON.name, 1)]

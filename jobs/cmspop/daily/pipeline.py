@@ -35,6 +35,7 @@ class Draft:
     day: date
     inputs: Inputs
     folders: Mapping[str, str]
+    output: str  # The folder that holds all days.
 
     @property
     def folder(self) -> str:

@@ -97,7 +97,8 @@ class _Run:
         check = partial(check_replaceable, settings, pipeline, day, inputs, self.force)
         with ExitStack() as stack:
             drafts = {name: stack.enter_context(publish(storage, path, check)) for name, path in old.folders.items()}
-            written, run = self._write(Draft(spark, settings, day, inputs, drafts), old), uuid.uuid4().hex
+            written = self._write(Draft(spark, settings, day, inputs, drafts, pipeline.output(settings)), old)
+            run = uuid.uuid4().hex
             new, summaries = PublishedDay(storage, pipeline, drafts), []
             for (table, draft), (rows, digest) in zip(drafts.items(), written.tables, strict=True):
                 if not new.parts(table):

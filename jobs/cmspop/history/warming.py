@@ -7,12 +7,15 @@ from datetime import date
 from cmspop.daily.pipeline import Pipeline
 from cmspop.days import days_ending
 from cmspop.history.months import Damage
+from cmspop.history.people import warm_people
 from cmspop.history.replicas import REPLICAS
 from cmspop.history.signs import SIGNS, SITE_ACCESSES
 from cmspop.history.store import History
+from cmspop.history.usage import USAGE, copies_measure
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.settings import Settings
 
-MEASURES = (*SIGNS, SITE_ACCESSES, REPLICAS)
+MEASURES = (*SIGNS, *USAGE, SITE_ACCESSES, REPLICAS)
 log = logging.getLogger(__name__)
 
 
@@ -21,8 +24,9 @@ def warm(settings: Settings, pipeline: Pipeline, day: date) -> None:
     history, damage = History(settings), Damage()
     # The pipelines may be a fortnight apart, and the reports go by the slowest.
     days = days_ending(day, max(settings.reports.history_days, settings.reports.cold_days) + 14)
-    for measure in MEASURES:
+    for measure in (*MEASURES, copies_measure(history)):
         if measure.pipeline.name == pipeline.name:
             deque(history.months(measure, days, damage), maxlen=0)
-    for cause in damage.values():
+    unread_people = list(warm_people(history, days)) if pipeline.name == POPULARITY.name else []
+    for cause in (*damage.values(), *unread_people):
         log.warning("A day cannot be read: %s", cause)

@@ -1,4 +1,4 @@
-"""The daily table as CSV, with its side file."""
+"""The daily table as CSV, with its side files."""
 
 from datetime import date
 
@@ -6,7 +6,7 @@ import polars as pl
 
 from cmspop.daily.pipeline import Draft, Written
 from cmspop.days import midnight_ms
-from cmspop.popularity.layout import READS
+from cmspop.popularity.layout import READS, people_file
 from cmspop.popularity.site_mapping import MappedDay
 from cmspop.sources.values import millionths_as_text
 from cmspop.spark.output import in_one_task, write_csv, write_parquet
@@ -14,7 +14,7 @@ from cmspop.spark.output import in_one_task, write_csv, write_parquet
 
 def daily_table(rows: pl.DataFrame, day: date) -> pl.DataFrame:
     name_parts = pl.col("dataset").str.splitn("/", 4)
-    return rows.sort(-pl.col("accesses"), "stream", "site", "dataset").select(
+    return rows.select(
         site_name="site",
         dataset_name="dataset",
         nacc="accesses",
@@ -29,8 +29,15 @@ def daily_table(rows: pl.DataFrame, day: date) -> pl.DataFrame:
     )
 
 
-def export(draft: Draft, mapped: MappedDay) -> Written:
+def export(draft: Draft, mapped: MappedDay, key_id: str) -> Written:
     storage, day, folder = draft.settings.storage, draft.day, draft.folder
-    table = in_one_task(lambda rows: write_csv(storage, daily_table(rows, day), folder), mapped.rows.gathered())
+
+    def write(rows: pl.DataFrame) -> tuple[int, str]:
+        rows = rows.sort(-pl.col("accesses"), "stream", "site", "dataset")
+        people = rows.drop_nulls("people").select(pl.col("stream").cast(pl.String), "site", "dataset", users="people")
+        write_parquet(storage, people, f"{folder}/{people_file(key_id)}", private=True)
+        return write_csv(storage, daily_table(rows.drop("people").drop_nulls("accesses"), day), folder)
+
+    table = in_one_task(write, mapped.rows.gathered())
     write_parquet(storage, mapped.reads, f"{folder}/{READS}")
     return Written([table], mapped.counts)

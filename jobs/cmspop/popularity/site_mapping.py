@@ -18,6 +18,7 @@ from cmspop.spark.frames import DistributedFrame, PartitionedFrame, combine
 _STREAM: Any = pl.Enum(list(ACCESS_STREAMS))
 _SITELESS = [name for name, stream in ACCESS_STREAMS.items() if not stream.reports_site]
 _IS_SITELESS = pl.col("stream").is_in(_SITELESS)
+# `people` holds the hashes of a row's users. Those of EOS stand in rows of their own, with no site and no accesses.
 SCHEMA = pl.Schema(
     {
         "stream": _STREAM,
@@ -25,6 +26,7 @@ SCHEMA = pl.Schema(
         "accesses": pl.Int64,
         "users": pl.Int64,
         "cpu": pl.Int64,
+        "people": pl.List(pl.Int64),
         "dataset": pl.String,
     }
 )
@@ -130,9 +132,21 @@ def count_rows(
     accesses = known.select(*_ROW, "block_id", "user", "accesses")
     placed = accesses if holdings is None else at_holders(accesses, holdings, folders["BLOCKS"])
     by_user = placed.group_by(*_ROW, "user").agg(pl.col("accesses").sum())
-    rows = by_user.group_by(_ROW).agg(pl.col("accesses").sum(), users=pl.col("user").count().cast(pl.Int64))
+    rows = by_user.group_by(_ROW).agg(pl.col("accesses").sum(), people=pl.col("user").drop_nulls())
     with_cpu = rows.join(jobs.group_by(_ROW).agg(pl.col("cpu").sum()), _ROW, "left")
-    return dbs.with_names(with_cpu, datasets, folders["DATASETS"]).drop("dataset_id")
+    named = dbs.with_names(_with_people(with_cpu, known), datasets, folders["DATASETS"])
+    return named.select(SCHEMA.names())
+
+
+def _with_people(rows: pl.DataFrame, accesses: pl.DataFrame) -> pl.DataFrame:
+    """Adds `users`, and moves the people of EOS from the sites that hold a file to rows with no site."""
+    people = pl.col("people")
+    counted = rows.with_columns(users=people.list.len().cast(pl.Int64), people=pl.when(~_IS_SITELESS).then(people))
+    siteless = (
+        accesses.filter(_IS_SITELESS).group_by("stream", "dataset_id").agg(people=pl.col("user").drop_nulls().unique())
+    )
+    # Sorted, so that the same input gives the same file.
+    return pl.concat([counted, siteless], how="diagonal").with_columns(people.list.sort())
 
 
 def _account(sums: pl.DataFrame, stream: str, folder: str) -> Counts:

@@ -1,11 +1,9 @@
 """Each stream's day, reduced to counts by file, site and user."""
 
-import hashlib
-import secrets
-
 import polars as pl
 
 from cmspop.archive.folders import Input
+from cmspop.popularity.people_key import PeopleKey
 from cmspop.sources import values
 from cmspop.sources.access_stream import AccessStream
 from cmspop.spark.chunks import Chunk
@@ -29,23 +27,18 @@ SCHEMA = pl.Schema(
 )
 
 
-def aggregate_stream(spark: Spark, stream: AccessStream, day_folder: Input) -> DistributedFrame:
+def aggregate_stream(spark: Spark, stream: AccessStream, day_folder: Input, key: PeopleKey) -> DistributedFrame:
     parse = stream.parse
-    # Users are only ever compared within one stream and day, so the key is made here and stored nowhere.
-    secret = secrets.token_bytes(16)
 
     def narrow(chunk: Chunk) -> pl.DataFrame:
-        return count_records(parse(chunk), secret)
+        return count_records(parse(chunk), key)
 
     return scan(spark, day_folder.files, narrow, SCHEMA)
 
 
-def count_records(records: pl.DataFrame, secret: bytes) -> pl.DataFrame:
+def count_records(records: pl.DataFrame, key: PeopleKey) -> pl.DataFrame:
     people = records["user"].drop_nulls().unique()
-    pseudonyms = [
-        int.from_bytes(hashlib.blake2b(name, key=secret, digest_size=8).digest(), signed=True)
-        for name in people.cast(pl.Binary).to_list()
-    ]
+    pseudonyms = [key.hash(name) for name in people.cast(pl.Binary).to_list()]
     reads = records.filter(pl.col("outcome").is_null()).with_columns(
         file=values.catalogue_name(pl.col("file")),
         user=pl.col("user").replace_strict(people, pseudonyms, default=None, return_dtype=pl.Int64),

@@ -24,21 +24,21 @@ def write_csv(storage: Storage, table: pl.DataFrame, folder: str, header: bool =
     return table.height, xxhash.xxh3_128_hexdigest(content)
 
 
-def write_parquet(storage: Storage, table: pl.DataFrame, path: str) -> int:
+def write_parquet(storage: Storage, table: pl.DataFrame, path: str, private: bool = False) -> int:
     """Returns the file's size."""
     table.write_parquet(content := io.BytesIO(), compression="lz4", statistics=False)
-    storage.write_bytes(path, content.getvalue())
+    storage.write_bytes(path, content.getvalue(), private)
     return content.tell()
 
 
 def save_table(table: DistributedFrame, folder: str) -> dict[str, int]:
-    """Returns the name and size of each file."""
+    """Returns the name and size of each file. They are private, since they may hold hashes of users."""
     storage = table.spark.storage
 
     def write(task: int, frames: Iterable[pl.DataFrame]) -> Iterator[tuple[str, int]]:
         for number, batch in enumerate(in_batches(frames)):
             name = f"part-{task:05}-{number}.parquet"
-            yield name, write_parquet(storage, batch, f"{folder}/{name}")
+            yield name, write_parquet(storage, batch, f"{folder}/{name}", private=True)
 
     return dict(results(in_tasks(table.spark, table.frames, write)))
 
