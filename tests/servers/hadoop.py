@@ -203,6 +203,9 @@ class Hdfs:
             "dfs.datanode.hostname": "localhost",
             "dfs.heartbeat.interval": 1,
             "dfs.replication": 1,
+            # Closing a file often needs a second try, by default after 400 ms.
+            "dfs.client.block.write.locateFollowingBlock.initial.delay.ms": 10,
+            "dfs.client.block.write.locateFollowingBlock.retries": 12,
             "dfs.block.access.token.enable": "true",
             "dfs.data.transfer.protection": "authentication",
             "ignore.secure.ports.for.testing": "true",  # Or else the DataNode wants TLS for its web pages.

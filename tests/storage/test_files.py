@@ -2,11 +2,13 @@
 
 import io
 import os
+import pickle
 import random
 import time
 
 import pytest
 
+from cmspop.storage import Storage
 from tests.storage.support import STORAGE, contents, names
 
 
@@ -63,3 +65,10 @@ def test_a_private_file_is_its_owners_alone_while_it_is_written(tmp_path, monkey
     monkeypatch.setattr(os, "fsync", lambda descriptor: modes.append(os.fstat(descriptor).st_mode & 0o777))
     STORAGE.write_bytes(f"{tmp_path}/key", b"secret", private=True)
     assert [*modes, (tmp_path / "key").stat().st_mode & 0o777] == [0o600, 0o600]
+
+
+def test_a_copy_for_an_executor_carries_the_sites_hadoop_properties(tmp_path, monkeypatch):
+    (tmp_path / "spark-defaults.conf").write_text("spark.hadoop.a site\nspark.hadoop.b site\nspark.master yarn\n")
+    monkeypatch.setenv("SPARK_CONF_DIR", str(tmp_path))
+    copy = pickle.loads(pickle.dumps(Storage((("spark.hadoop.b", "ours"),))))
+    assert dict(copy.hadoop_properties) == {"spark.hadoop.a": "site", "spark.hadoop.b": "ours"}

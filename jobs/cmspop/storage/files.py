@@ -13,11 +13,13 @@ from functools import cache
 from typing import TYPE_CHECKING, BinaryIO
 
 from cmspop.storage.entry import Entry
+from cmspop.storage.installation import spark_defaults
 from cmspop.storage.local import LocalFiles
 
 if TYPE_CHECKING:
     from cmspop.storage.hadoop import HadoopFiles
 
+_PREFIX = "spark.hadoop."
 # Asking costs a call for each file. Closing changes a file's time, so one that was open for longer makes its day stale.
 _LONGEST_OPEN_SECONDS = 7 * 24 * 3600
 
@@ -31,6 +33,10 @@ class Storage:
     """It holds only configuration, so a Spark task that is given one sees the files that the driver sees."""
 
     hadoop_properties: tuple[tuple[str, str], ...] = ()  # The `spark.hadoop.*` entries of the settings.
+
+    def __reduce__(self) -> tuple[type["Storage"], tuple[object]]:
+        """A copy also carries the entries of this host's `spark-defaults.conf`, which an executor does not have."""
+        return Storage, (tuple(_with_site_defaults(self).items()),)
 
     def on_default_file_system(self, path: str) -> str:
         """What Hadoop takes an absolute path with no scheme to mean."""
@@ -104,4 +110,9 @@ LOCAL = Storage()  # For paths that are known to be on this machine's disk.
 def _hadoop_files(storage: Storage) -> "HadoopFiles":
     from cmspop.storage.hadoop import HadoopFiles
 
-    return HadoopFiles(dict(storage.hadoop_properties))
+    return HadoopFiles({key.removeprefix(_PREFIX): value for key, value in _with_site_defaults(storage).items()})
+
+
+def _with_site_defaults(storage: Storage) -> dict[str, str]:
+    site = {key: value for key, value in spark_defaults().items() if key.startswith(_PREFIX)}
+    return site | dict(storage.hadoop_properties)

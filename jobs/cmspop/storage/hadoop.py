@@ -8,7 +8,7 @@ import errno
 import io
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,7 +17,6 @@ import jpype
 
 from cmspop.storage.entry import Entry
 from cmspop.storage.hadoop_errors import NameNodeError, as_os_error, ticket_cache
-from cmspop.storage.installation import spark_defaults
 from cmspop.storage.jvm import hadoop_class
 
 _PROPERTIES = {
@@ -83,15 +82,10 @@ class _Reader(io.RawIOBase):
 
 
 class HadoopFiles:
-    def __init__(self, spark_conf: Mapping[str, str]) -> None:
+    def __init__(self, properties: dict[str, str]) -> None:
         self._conf = hadoop_class("hdfs.HdfsConfiguration")()
-        configured = {
-            key.removeprefix("spark.hadoop."): value
-            for key, value in {**spark_defaults(), **spark_conf}.items()
-            if key.startswith("spark.hadoop.")
-        }
         with _as_os_errors("Hadoop's configuration"):
-            for key, value in (_PROPERTIES | configured).items():
+            for key, value in (_PROPERTIES | properties).items():
                 self._conf.set(key, value)
             hadoop_class("security.UserGroupInformation").setConfiguration(self._conf)
         self._connecting = threading.Lock()
