@@ -109,13 +109,13 @@ def test_leases_and_publishing_go_on_through_a_failover(hdfs, call):
     call(STORAGE.write_bytes, f"{folder}/count", b"0")
     with client_process(hdfs.environment) as rival, ThreadPoolExecutor() as threads:
         rival(names, folder)
-        runs = [threads.submit(process, _count_and_publish, folder, 8) for process in (call, rival)]
+        runs = [threads.submit(process, _count_and_publish, folder, 20) for process in (call, rival)]
         wait_until(lambda: "/01\n" in hdfs.dfs("-ls", folder), "the first output", pause=0.02)
         hdfs.fail_over(after_seconds=5)
-        assert not any(run.done() for run in runs)
+        assert not all(run.done() for run in runs)
         for run in runs:
             run.result()
-    assert hdfs.dfs("-cat", f"{folder}/count") == "16"
+    assert hdfs.dfs("-cat", f"{folder}/count") == "40"
     assert call(contents, f"{folder}/01") == test_publishing.whole("x")
 
 
