@@ -20,6 +20,8 @@ VIEWS = [
     "?days=366",
     f"days/{DAY}",
     "scrutiny",
+    "usage",
+    "usage?by=site",
     *(f"cold?view={view}" for view in ("cold", "not_on_tape", "recent", "unwatched", "sites")),
     "cold?days=400",
     "search?q=pythia",

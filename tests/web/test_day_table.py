@@ -33,7 +33,7 @@ def test_streams_are_kept_apart_and_eos_is_not_summed_over_sites(settings):
     assert found["aaa"].datasets == [(MUONS, 30), (JETS, 25)]
     assert found["aaa"].sites == [("T2_A", 35), ("T2_B", 20)]
     assert found["eos"].datasets == [(MUONS, 7), (JETS, 6)]
-    assert found["eos"].sites == [("T2_A", 11), ("T2_B", 5), ("T2_C", 2)]
+    assert found["eos"].sites == []
 
 
 def test_a_day_of_cmsspark_gives_a_lower_bound_for_eos(settings):

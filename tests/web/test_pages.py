@@ -21,6 +21,8 @@ PAGES = [
     f"days/{DAY}",
     f"days/{DAY}/table.csv",
     "scrutiny",
+    "usage",
+    "usage.csv",
     "cold",
     "cold.csv",
     f"reports/scrutiny/{DAY}/scrutiny.csv",

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from cmspop.errors import CmspopError, DataError, NotReadyError, describe_error
 from cmspop.popularity.pipeline import POPULARITY
-from cmspop_airflow.web import cold_page, day_pages, report_pages
+from cmspop_airflow.web import cold_page, day_pages, report_pages, usage_page
 from cmspop_airflow.web.rendering import render
 
 _HEADINGS = {
@@ -28,6 +28,7 @@ app = FastAPI(openapi_url=None, dependencies=[Depends(may_read)])
 app.include_router(day_pages.router)
 app.include_router(cold_page.router)
 app.include_router(report_pages.router)
+app.include_router(usage_page.router)
 app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
 
 

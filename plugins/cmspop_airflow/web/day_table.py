@@ -19,7 +19,7 @@ TOP = 10
 @dataclass(frozen=True)
 class Tops:
     datasets: list[tuple[str, int]]
-    sites: list[tuple[str, int]]
+    sites: list[tuple[str, int]]  # Empty for EOS, whose rows name the sites that hold a file.
     datasets_are_least: bool  # The true counts may be higher.
 
 
@@ -34,7 +34,8 @@ def tops_by_stream(settings: Settings, day: date) -> dict[str, Tops]:
     sites, datasets = _top(history, SITE_ACCESSES, day, "site"), _top(history, READS, day, "dataset")
     by_cmsspark = history.day(POPULARITY, day).by_cmsspark
     return {
-        stream: Tops(datasets.get(stream, []), top, by_cmsspark and stream == "eos") for stream, top in sites.items()
+        stream: Tops(datasets.get(stream, []), [] if stream == "eos" else top, by_cmsspark and stream == "eos")
+        for stream, top in sites.items()
     }
 
 

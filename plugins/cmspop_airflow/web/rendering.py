@@ -91,5 +91,5 @@ def render(request: Request, template: str, status: int = 200, **content: Any) -
 
 
 def _address(path: str, parameters: Mapping[str, object]) -> str:
-    query = urlencode({name: value for name, value in parameters.items() if value is not None})
+    query = urlencode({name: value for name, value in parameters.items() if value is not None}, doseq=True)
     return f"{path}?{query}" if query else path

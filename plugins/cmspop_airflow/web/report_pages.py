@@ -13,6 +13,7 @@ from cmspop_airflow.web.charts import months_table, reads_chart
 from cmspop_airflow.web.downloads import file_download
 from cmspop_airflow.web.parameters import CurrentSettings, TypedDay, WindowDays, Words
 from cmspop_airflow.web.rendering import render
+from cmspop_airflow.web.usage_page import readers_of
 
 router = APIRouter()
 
@@ -46,7 +47,14 @@ def search_page(request: Request, settings: CurrentSettings, q: Words = "") -> R
 
 
 @router.get("/dataset")
-def dataset_page(request: Request, settings: CurrentSettings, name: Words, days: WindowDays = None) -> Response:
+def dataset_page(
+    request: Request,
+    settings: CurrentSettings,
+    name: Words,
+    days: WindowDays = None,
+    first: Words = "",
+    last: Words = "",
+) -> Response:
     try:
         explanation = explain(settings, name, days=days)
     except UnknownDatasetError as error:
@@ -55,5 +63,11 @@ def dataset_page(request: Request, settings: CurrentSettings, name: Words, days:
     # Rucio keeps only the latest access time of a copy, so there is nothing to count.
     counted = [reads for reads in explanation.reads if reads.by_day and reads.source != "accessed"]
     return render(
-        request, "dataset.html", explanation=explanation, charts=charts, counted=counted, months=months_table(counted)
+        request,
+        "dataset.html",
+        explanation=explanation,
+        charts=charts,
+        counted=counted,
+        months=months_table(counted),
+        readers=readers_of(settings, explanation.dataset, first, last or str(explanation.day)),
     )
