@@ -1,48 +1,72 @@
 """`cmspop demo`."""
 
 import signal
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from cmspop.commands.common import print_table, with_settings
+from cmspop import progress
+from cmspop.commands.common import print_table, with_plain_errors
 from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.phedex.pipeline import PHEDEX
 from cmspop.popularity.pipeline import POPULARITY
-from cmspop.settings import Settings
 
 if TYPE_CHECKING:
-    from cmspop.demo.run import Demo
+    from cmspop.demo.installation import Demo
+
+_DAYS_OF_2017, _PRESENT_DAYS = 5, 14
 
 
 @click.command("demo")
+@click.option(
+    "--root",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="cmspop-demo",
+    show_default=True,
+    help="The demo's folder.",
+)
 @click.option("--present", is_flag=True, help="An archive as it is today, with Rucio, in place of one from 2017.")
 @click.option("--ui", is_flag=True, help="Leave Airflow's web UI running on loopback until Ctrl-C.")
-@with_settings
-def demo(settings: Settings, present: bool, ui: bool) -> None:
-    """Make a small archive in --root (default ./cmspop-demo) and run the real DAGs on it."""
-    from cmspop.demo.run import run_dags, set_up
-    from cmspop.demo.web_ui import USER, airflow_services, free_port
+@click.option("--port", type=click.IntRange(1, 65535), help="Airflow's port.  [default: 8080, or else a free one]")
+@click.option("--fresh", is_flag=True, help="Make the demo anew, although the folder holds a finished one.")
+@with_plain_errors
+def demo(folder: Path, present: bool, ui: bool, port: int | None, fresh: bool) -> None:
+    """Make a small archive and run the real DAGs on it. A finished demo is kept, and shown again."""
+    from cmspop.demo.airflow_services import USER, airflow_services, choose_port
+    from cmspop.demo.installation import finished_demo, set_up
+    from cmspop.demo.running import count_earlier_days, run_last_day
 
-    # Only the flag: a root from the user's settings is their real archive.
-    folder = Path(click.get_current_context().params["root"] or "cmspop-demo").expanduser().absolute()
-    port = free_port(8080)
-    made = set_up(folder, present, f"http://127.0.0.1:{port}")
-    click.echo(f"Running the pipelines on a made-up archive in {folder}\n")
-    run_dags(made)
-    _show(made)
-    if not ui:
-        return
     for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, signal.default_int_handler)
-    click.echo("\nStarting Airflow ...")
-    with suppress(KeyboardInterrupt), airflow_services(made.airflow, port) as password:
-        click.echo(f"Open http://127.0.0.1:{port} and choose Data popularity. Login: {USER} / {password}")
-        click.echo("Ctrl-C stops it.")
-        while True:
-            signal.pause()
+        signal.signal(ending, signal.default_int_handler)  # So that Airflow's services are stopped.
+    folder, port = folder.expanduser().absolute(), choose_port(port)
+    made = None if fresh else finished_demo(folder)
+    if is_new := not made or (present and not made.present):
+        click.echo(f"Running the pipelines on a made-up archive in {folder}. It takes two or three minutes.\n")
+        made = set_up(folder, present, _PRESENT_DAYS if present else _DAYS_OF_2017)
+    else:
+        click.echo(f"This is the finished demo in {folder}. `--fresh` makes it anew.\n")
+    assert made
+
+    with ExitStack() as stack:
+        if is_new:
+            count_earlier_days(made)
+        if is_new or ui:
+            made.serve_at(url := f"http://127.0.0.1:{port}")
+            with progress.step("Starting Airflow"):
+                password = stack.enter_context(airflow_services(made.airflow, port))
+        if is_new:
+            run_last_day(made)
+            made.mark_finished()
+        _show(made)
+        if ui:
+            click.echo(f"\nOpen {url} and choose Data popularity. Login: {USER} / {password}")
+            click.echo("Ctrl-C stops it.")
+            with suppress(KeyboardInterrupt):
+                while True:
+                    signal.pause()
 
 
 def _show(made: "Demo") -> None:
@@ -65,11 +89,13 @@ def _show(made: "Demo") -> None:
         "Scrutiny plot": SCRUTINY.folder(settings, day),
         "Cold list": COLD.folder(settings, day),
         "Production tasks": settings.tasks.target,
-        "Log of the DAG runs": made.airflow.home / "dags.log",
+        "Logs of the DAG runs": made.airflow.home / "logs",
     }
     click.echo()
     print_table(["output", "where"], places.items())
-    click.echo(f"\nNext: cmspop status --config {made.airflow.settings_file} --date {made.days[0]:%Y%m%d}-{day:%Y%m%d}")
+    click.echo(f"\nOne day, {made.missed_day}, was missed and is left for you to run. Next:\n")
+    click.echo(f"  export CMSPOP_CONFIG={made.airflow.settings_file}")
+    click.echo(f"  cmspop status --date {made.missed_day:%Y%m%d}-{day:%Y%m%d}")
 
 
 COMMANDS = [demo]

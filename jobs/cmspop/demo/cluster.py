@@ -5,8 +5,8 @@ import os
 import sys
 from pathlib import Path
 
-from cmspop.demo.run import set_up
-from cmspop.demo.web_ui import set_password
+from cmspop.demo.airflow_services import set_password
+from cmspop.demo.installation import set_up
 
 
 def prepare(data: Path, broker: str) -> None:
@@ -14,7 +14,8 @@ def prepare(data: Path, broker: str) -> None:
     credentials = data / "amq.json"
     if credentials.exists():
         return
-    demo = set_up(data / "demo", True, os.environ["API_URL"], {"credentials": str(credentials)})
+    demo = set_up(data / "demo", True, 5, {"credentials": str(credentials)})
+    demo.serve_at(os.environ["API_URL"])
     set_password(demo.airflow, os.environ["ADMIN_PASSWORD"])
     login = {"username": "monit", "password": os.environ["BROKER_PASSWORD"], "host_and_ports": broker}
     credentials.touch(mode=0o600)

@@ -4,9 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 
 from cmspop.errors import CmspopError
@@ -20,7 +18,7 @@ class LocalAirflow:
 
     @property
     def environment(self) -> dict[str, str]:
-        # The user's own Airflow must not be reached through inherited variables: `dags test` deletes runs.
+        # The user's own Airflow must not be reached through inherited variables.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
         bundle = {"name": "cmspop", "classpath": "cmspop_airflow.bundle.CmspopBundle", "kwargs": {}}
         return inherited | {
@@ -35,9 +33,6 @@ class LocalAirflow:
     def create(self) -> None:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)  # It will hold the web UI's password.
         self.run("migrate.log", "airflow", "db", "migrate")
-
-    def run_dags(self, dag_ids: Sequence[str], day: date) -> None:
-        self.run("dags.log", "cmspop_airflow.dags_test", str(day), *dag_ids)
 
     def run(self, log_name: str, *module_and_arguments: str) -> None:
         with (log := self.home / log_name).open("w") as output:

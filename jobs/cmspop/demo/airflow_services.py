@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
@@ -25,11 +25,14 @@ _SERVICES = (("api-server",), ("scheduler", "--skip-serve-logs"), ("dag-processo
 _MARK = "CMSPOP_DEMO_SERVICES"
 
 
-def free_port(preferred: int) -> int:
+def choose_port(wanted: int | None) -> int:
     with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # The UI may have been stopped a moment ago.
         try:
-            probe.bind(("127.0.0.1", preferred))
-        except OSError:
+            probe.bind(("127.0.0.1", wanted or 8080))
+        except OSError as error:
+            if wanted:
+                raise CmspopError(f"port {wanted} cannot be used: {error.strerror}") from None
             probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
 
@@ -42,18 +45,24 @@ def set_password(airflow: LocalAirflow, password: str) -> None:
 
 
 @contextmanager
-def airflow_services(airflow: LocalAirflow, port: int, extra: Mapping[str, str] | None = None) -> Iterator[str]:
+def airflow_services(airflow: LocalAirflow, port: int) -> Iterator[str]:
     """Yields the password once the UI answers and the scheduler is alive."""
-    password, address = secrets.token_urlsafe(12), f"http://127.0.0.1:{port}"
-    set_password(airflow, password)
+    if not (password_file := airflow.home / PASSWORD_FILE).exists():
+        airflow.create()
+        airflow.run("dags.log", "airflow", "dags", "reserialize")  # So that runs can be triggered at once.
+        set_password(airflow, secrets.token_urlsafe(12))
+    address = f"http://127.0.0.1:{port}"
     environment = airflow.environment | {
+        # The archive never grows, so a scheduled run could only wait. Manual runs and backfills still work.
+        "AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE": "false",
+        "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "false",
         _MARK: secrets.token_hex(8),
         "SPT_NOENV": "1",  # Or Airflow's setproctitle writes over the mark, and the API server is never stopped.
         "AIRFLOW__API__HOST": "127.0.0.1",
         "AIRFLOW__API__PORT": str(port),
         "AIRFLOW__API__BASE_URL": address,
         "AIRFLOW__CORE__PARALLELISM": "4",
-        **(extra or {}),
+        "NO_PROXY": "127.0.0.1",
     }
     with ExitStack() as stack:
         stack.callback(_stop_marked, environment[_MARK])
@@ -74,7 +83,7 @@ def airflow_services(airflow: LocalAirflow, port: int, extra: Mapping[str, str] 
             if stopped or time.monotonic() > deadline:
                 raise CmspopError(f"Airflow did not start: see {airflow.home}/{[*stopped, 'api-server'][0]}.log")
             time.sleep(0.5)
-        yield password
+        yield password_file.read_text()
 
 
 def _is_healthy(address: str) -> bool:
