@@ -49,13 +49,13 @@ def airflow_services(airflow: LocalAirflow, port: int) -> Iterator[str]:
     """Yields the password once the UI answers and the scheduler is alive."""
     if not (password_file := airflow.home / PASSWORD_FILE).exists():
         airflow.create()
-        airflow.run("dags.log", "airflow", "dags", "reserialize")  # So that runs can be triggered at once.
+        # So that runs can be triggered at once.
+        airflow.run("dags.log", "airflow", "dags", "reserialize", AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION="false")
         set_password(airflow, secrets.token_urlsafe(12))
     address = f"http://127.0.0.1:{port}"
     environment = airflow.environment | {
         # The archive never grows, so a scheduled run could only wait. Manual runs and backfills still work.
         "AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE": "false",
-        "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "false",
         _MARK: secrets.token_hex(8),
         "SPT_NOENV": "1",  # Or Airflow's setproctitle writes over the mark, and the API server is never stopped.
         "AIRFLOW__API__HOST": "127.0.0.1",

@@ -34,8 +34,8 @@ class LocalAirflow:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)  # It will hold the web UI's password.
         self.run("migrate.log", "airflow", "db", "migrate")
 
-    def run(self, log_name: str, *module_and_arguments: str) -> None:
+    def run(self, log_name: str, *module_and_arguments: str, **variables: str) -> None:
         with (log := self.home / log_name).open("w") as output:
             command = [sys.executable, "-m", *module_and_arguments]
-            if subprocess.run(command, env=self.environment, stdout=output, stderr=output).returncode:
+            if subprocess.run(command, env=self.environment | variables, stdout=output, stderr=output).returncode:
                 raise CmspopError(f"Airflow failed: see {log}")
