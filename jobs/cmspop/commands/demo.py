@@ -16,7 +16,7 @@ from cmspop.popularity.pipeline import POPULARITY
 if TYPE_CHECKING:
     from cmspop.demo.installation import Demo
 
-_DAYS_OF_2017, _PRESENT_DAYS = 5, 14
+_DAYS_OF_2017, _PRESENT_DAYS = 5, 28
 
 
 @click.command("demo")

@@ -8,7 +8,11 @@ from pathlib import Path
 
 from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.days import ONE_DAY, days_ending
+from cmspop.demo import owners
 from cmspop.demo.archive_writer import EOS_FORMS, ArchiveWriter
+from cmspop.demo.model import Replica
+from cmspop.demo.part_files import write_monit
+from cmspop.demo.rule_writer import write_rules, write_usage
 from cmspop.demo.world import World
 from cmspop.phedex.pipeline import PHEDEX
 from cmspop.settings import Settings
@@ -25,19 +29,29 @@ def write_archive(settings: Settings, days: Sequence[date]) -> None:
         writer.aaa(day, world.accesses("aaa", day))
         writer.eos(day, world.accesses("eos", day), EOS_FORMS[-1:] if present else EOS_FORMS[:1])
         (writer.cmssw_json if present else writer.cmssw_avro)(day, world.accesses("cmssw", day))
-        (writer.rucio if present else writer.phedex)(day, world.replicas)
         writer.condor(day, world.job_reports(day))
-        if not present:
+        if present:
+            _write_rucio(writer, world.replicas_on(day), day, days[-1])
+            write_monit(writer.monit_folder("cms_rucio/raw/tracer", day), world.traces(day))
+        else:
+            writer.phedex(day, world.replicas_on(day))
             writer.jobmonitoring(day, world.accesses("crab", day))
     for day in days_ending(days[0] - ONE_DAY, 366 - len(days)):
         _write_cmsspark_day(settings, world, day)
 
 
+def _write_rucio(writer: ArchiveWriter, replicas: list[Replica], day: date, last_day: date) -> None:
+    rules = owners.rules_of(replicas, last_day)
+    writer.rucio(day, owners.with_lock_counts(replicas, rules))
+    write_rules(dump := writer.sqoop_folder(f"rucio/{day}"), rules)
+    write_usage(dump, replicas, owners.capacities(replicas))
+
+
 def _write_cmsspark_day(settings: Settings, world: World, day: date) -> None:
     stamp = f"{day:%Y%m%d}"
     sizes: Counter[tuple[str, str, str, int | None]] = Counter()
-    for replica in world.replicas:
-        if replica.created <= day and not replica.node.endswith("_MSS"):
+    for replica in world.replicas_on(day):
+        if not replica.node.endswith("_MSS"):
             key = (replica.node, replica.block.dataset.name, f"{replica.created:%Y%m%d}", replica.group)
             sizes[key] += len(replica.files) * replica.block.file_bytes
     _write_rows(PHEDEX.folder(settings, day), ((stamp, n, d, size, c, g) for (n, d, c, g), size in sizes.items()))

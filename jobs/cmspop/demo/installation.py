@@ -71,7 +71,7 @@ def set_up(folder: Path, present: bool, day_count: int, changes: Mapping[str, ob
         "credentials": f"file://{folder}/monit.jsonl",
         "retired": {"crab": "2022-01-31"},
         "phedex_local_dir": str(folder / "phedex"),
-        "reports": {"cold_days": min(day_count, 7)},
+        "reports": {"cold_days": min(day_count, 14), "least_job_coverage": 0},
         "tasks": {"source": f"sqlite:///{folder}/production.db", "target": str(folder / "tasks.jsonl")},
         "airflow": {
             "first_day": str(demo.days[0]),

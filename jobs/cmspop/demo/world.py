@@ -28,7 +28,7 @@ class World:
         self.blocks: list[Block] = []
         self.replicas: list[Replica] = []
         for number, name in enumerate([*names, self.pileup], 1):
-            created = last_day - dice.randrange(20, 700) * ONE_DAY
+            created = last_day - dice.randrange(40, 700) * ONE_DAY
             _, primary, processed, tier = name.split("/")
             dataset = Dataset(number, name, created, processed.partition("-")[0], (f"CMSSW_8_0_{number % 3 + 20}",))
             nodes = [site + "_Disk" * site.startswith("T1") for site in dice.sample(SITES, dice.randint(1, 3))]
@@ -37,13 +37,30 @@ class World:
                 files = tuple(f"/store/data/{dataset.era}/{primary}/{tier}/v1/{part}/{n:04}.root" for n in range(5))
                 self.blocks.append(block := Block(number * 2 + part, dataset, files, dice.randrange(1, 20) * 10**12))
                 self.replicas += [Replica(block, node, created, (18, 42)[number % 2]) for node in nodes]
-        # Interest falls off along the list, and nobody reads its last third.
-        self._read = self.blocks[: len(self.blocks) * 2 // 3]
+        # Interest falls off along the list. The streams see its last third now and then, or never.
+        self._read = self.blocks[:108]
         self._weights = [1 / (rank + 2) for rank in range(len(self._read))]
+        self._seldom_read = self.blocks[108:124:2]
+        # Each of these would look cold to the streams, and is kept off the list for a reason of its own.
+        self._traced, self._queued, accessed, arrived = self.blocks[124:132:2]
+        self.replicas = [
+            replace(replica, accessed=last_day - 2 * ONE_DAY) if replica.block == accessed else replica
+            for replica in self.replicas
+        ]
+        self.replicas.append(Replica(arrived, "T2_FR_GRIF", last_day - 2 * ONE_DAY, absent_files=4))
+
+    def replicas_on(self, day: date) -> list[Replica]:
+        return [
+            replace(replica, accessed=replica.accessed and min(replica.accessed, day))
+            for replica in self.replicas
+            if replica.created <= day
+        ]
 
     def accesses(self, stream: str, day: date) -> Iterator[Access]:
         dice = random.Random(f"{stream} {day}")
-        for number, block in enumerate(dice.choices(self._read, self._weights, k=dice.randrange(1500, 2500))):
+        blocks = dice.choices(self._read, self._weights, k=dice.randrange(1500, 2500))
+        blocks += [block for block in self._seldom_read if stream == "cmssw" and dice.random() < 0.12]
+        for number, block in enumerate(blocks):
             person = dice.randrange(40)
             own_file = dice.random() < 0.15
             path = f"/store/user/user{person}/tree_{number}.root" if own_file else dice.choice(block.files)
@@ -55,8 +72,17 @@ class World:
             else:
                 yield replace(access, is_write=stream != "cmssw" and own_file and number % 2 == 0)
 
+    def traces(self, day: date) -> Iterator[dict[str, object]]:
+        dice = random.Random(f"traces {day}")
+        for number, block in enumerate([*dice.choices(self._read, self._weights, k=200), self._traced]):
+            named = {"filename": dice.choice(block.files)} if number % 2 else {"dataset": block.name}
+            event = "get_sm" if number % 2 else "touch"
+            yield {"eventType": event, "scope": "cms", "remoteSite": dice.choice(SITES), "uuid": number} | named
+
     def job_reports(self, day: date) -> Iterator[dict[str, object]]:
         dice = random.Random(f"condor {day}")
+        queued = {"GlobalJobId": "schedd#queued", "DESIRED_CMSDataset": self._queued.dataset.name}
+        yield queued | {"Status": "Idle", "RecordTime": midnight_ms(day)}
         for number, block in enumerate(dice.choices(self._read, self._weights, k=60)):
             job: dict[str, object] = {"GlobalJobId": f"schedd#{day}.{number}", "DESIRED_CMSDataset": block.dataset.name}
             if number % 4:
