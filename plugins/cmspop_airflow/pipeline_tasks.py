@@ -7,6 +7,7 @@ from airflow.sdk.exceptions import AirflowSkipException
 
 from cmspop.daily.depositing import deposit
 from cmspop.daily.pipeline import Pipeline
+from cmspop.daily.published import published_days
 from cmspop.popularity.workspace import Workspace
 from cmspop.settings import Settings
 from cmspop_airflow.daily import run_day
@@ -22,7 +23,14 @@ def pipeline_tasks(settings: Settings, pipeline: Pipeline, task_id: str) -> None
 
 
 def follow_up_tasks(settings: Settings, pipeline: Pipeline) -> list[Any]:
-    """What follows a published day: its deposit, where the settings name a destination."""
+    """What follows a published day: the reports' cache, and its deposit where the settings name a destination."""
+
+    @task(max_active_tis_per_dag=1)  # In a backfill, two at once would parse the same days.
+    def warm_cache() -> None:
+        from cmspop.history.warming import warm
+
+        # Up to the newest day and not the run's own, because the cache holds a month together.
+        warm(settings, pipeline, next(published_days(settings, pipeline)))
 
     @task
     def deposit_export() -> None:
@@ -30,7 +38,7 @@ def follow_up_tasks(settings: Settings, pipeline: Pipeline) -> list[Any]:
             if refusal := deposit(settings, pipeline, run_day(get_current_context())):
                 raise AirflowSkipException(f"The day is not deposited, because {refusal}")
 
-    return [] if settings.outputs.export_destination is None else [deposit_export()]
+    return [warm_cache(), *([] if settings.outputs.export_destination is None else [deposit_export()])]
 
 
 def clean_up_task(settings: Settings) -> Any:

@@ -16,17 +16,14 @@ from cmspop.popularity.pipeline import POPULARITY
 if TYPE_CHECKING:
     from cmspop.demo.installation import Demo
 
-_DAYS_OF_2017, _PRESENT_DAYS = 5, 28
-
 
 @click.command("demo")
 @click.option(
     "--root",
     "folder",
     type=click.Path(file_okay=False, path_type=Path),
-    default="cmspop-demo",
-    show_default=True,
-    help="The demo's folder.",
+    default=lambda: click.get_current_context().find_root().params.get("root") or "cmspop-demo",
+    help="The demo's folder.  [default: cmspop-demo]",
 )
 @click.option("--present", is_flag=True, help="An archive as it is today, with Rucio, in place of one from 2017.")
 @click.option("--ui", is_flag=True, help="Leave Airflow's web UI running on loopback until Ctrl-C.")
@@ -37,7 +34,7 @@ def demo(folder: Path, present: bool, ui: bool, port: int | None, fresh: bool) -
     """Make a small archive and run the real DAGs on it. A finished demo is kept, and shown again."""
     from cmspop.demo.airflow_services import USER, airflow_services, choose_port
     from cmspop.demo.installation import finished_demo, set_up
-    from cmspop.demo.running import count_earlier_days, run_last_day
+    from cmspop.demo.running import count_days, run_last_day
 
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)  # So that Airflow's services are stopped.
@@ -45,14 +42,14 @@ def demo(folder: Path, present: bool, ui: bool, port: int | None, fresh: bool) -
     made = None if fresh else finished_demo(folder)
     if is_new := not made or (present and not made.present):
         click.echo(f"Running the pipelines on a made-up archive in {folder}. It takes two or three minutes.\n")
-        made = set_up(folder, present, _PRESENT_DAYS if present else _DAYS_OF_2017)
+        made = set_up(folder, present)
     else:
         click.echo(f"This is the finished demo in {folder}. `--fresh` makes it anew.\n")
     assert made
 
     with ExitStack() as stack:
         if is_new:
-            count_earlier_days(made)
+            count_days(made.settings, made.days[:-1])
         if is_new or ui:
             made.serve_at(url := f"http://127.0.0.1:{port}")
             with progress.step("Starting Airflow"):

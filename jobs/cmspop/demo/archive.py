@@ -12,7 +12,7 @@ from cmspop.demo import owners
 from cmspop.demo.archive_writer import EOS_FORMS, ArchiveWriter
 from cmspop.demo.model import Replica
 from cmspop.demo.part_files import write_monit
-from cmspop.demo.rule_writer import write_rules, write_usage
+from cmspop.demo.rule_writer import write_usage
 from cmspop.demo.world import World
 from cmspop.phedex.pipeline import PHEDEX
 from cmspop.settings import Settings
@@ -41,10 +41,8 @@ def write_archive(settings: Settings, days: Sequence[date]) -> None:
 
 
 def _write_rucio(writer: ArchiveWriter, replicas: list[Replica], day: date, last_day: date) -> None:
-    rules = owners.rules_of(replicas, last_day)
-    writer.rucio(day, owners.with_lock_counts(replicas, rules))
-    write_rules(dump := writer.sqoop_folder(f"rucio/{day}"), rules)
-    write_usage(dump, replicas, owners.capacities(replicas))
+    writer.rucio(day, replicas, owners.rules_of(replicas, last_day))
+    write_usage(writer.sqoop_folder(f"rucio/{day}"), replicas, owners.capacities(replicas))
 
 
 def _write_cmsspark_day(settings: Settings, world: World, day: date) -> None:

@@ -14,7 +14,7 @@ def prepare(data: Path, broker: str) -> None:
     credentials = data / "amq.json"
     if credentials.exists():
         return
-    demo = set_up(data / "demo", True, 5, {"credentials": str(credentials)})
+    demo = set_up(data / "demo", True, {"credentials": str(credentials)}, day_count=5)
     demo.serve_at(os.environ["API_URL"])
     set_password(demo.airflow, os.environ["ADMIN_PASSWORD"])
     login = {"username": "monit", "password": os.environ["BROKER_PASSWORD"], "host_and_ports": broker}

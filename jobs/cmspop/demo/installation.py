@@ -63,8 +63,9 @@ def finished_demo(folder: Path) -> Demo | None:
     return demo if demo and demo.settings.root == str(folder) else None  # A moved one would show the old folder.
 
 
-def set_up(folder: Path, present: bool, day_count: int, changes: Mapping[str, object] | None = None) -> Demo:
+def set_up(folder: Path, present: bool, changes: Mapping[str, object] | None = None, day_count: int = 0) -> Demo:
     _make_empty(folder)
+    day_count = day_count or (28 if present else 5)  # Today's archive has enough history for a replay.
     demo = Demo(folder, present, days_ending(today() - ONE_DAY if present else date(2017, 2, 1), day_count))
     content = {
         "root": str(folder),

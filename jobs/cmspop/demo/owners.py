@@ -41,11 +41,6 @@ def rules_of(replicas: Sequence[Replica], last_day: date) -> list[Rule]:
     return rules
 
 
-def with_lock_counts(replicas: Sequence[Replica], rules: Sequence[Rule]) -> list[Replica]:
-    locks = Counter(replica for rule in rules for replica in rule.replicas)
-    return [replace(replica, locks=locks[replica]) for replica in replicas]
-
-
 def capacities(replicas: Sequence[Replica]) -> dict[str, int]:
     """Every disk is 95% full."""
     used: Counter[str] = Counter()

@@ -22,9 +22,8 @@ _DAILY_DAGS = (*(pipeline.dag_id for pipeline in PIPELINES), "production_tasks")
 _REPORT_DAGS = ("cms_phedex_yearly", "cms_reports")
 
 
-def count_earlier_days(demo: Demo) -> None:
+def count_days(settings: Settings, days: Sequence[date]) -> None:
     """In one Spark application, because a DAG run for each day would take minutes."""
-    settings, days = demo.settings, demo.days[:-1]
     with spark_session(settings, "demo"):
         for pipeline in PIPELINES:
             run_or_raise(settings, pipeline, pipeline.due_days(Finder(settings), days))
