@@ -41,7 +41,8 @@ def test_a_guide(demo, tmp_path, guide):
     assert done.returncode == 0, done.stdout + done.stderr
     rest = done.stdout
     for pattern in PRINTED[guide]:
-        assert (found := re.search(pattern, rest)), f"{pattern} is not in {rest}"
+        found = re.search(pattern, rest)
+        assert found, f"{pattern} is not in {rest}"
         rest = rest[found.end() :]
 
 
