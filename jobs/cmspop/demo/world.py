@@ -19,7 +19,7 @@ class World:
     def __init__(self, last_day: date) -> None:
         dice = random.Random(1)
         names = [
-            f"/{primary}/Run{last_day.year - 1}{run}-v1/{tier}"
+            f"/{primary}/Run{2016 if last_day.year < 2020 else 2024}{run}-v1/{tier}"
             for tier in _TIERS
             for run in "BC"
             for primary in _PRIMARY
@@ -37,12 +37,12 @@ class World:
                 files = tuple(f"/store/data/{dataset.era}/{primary}/{tier}/v1/{part}/{n:04}.root" for n in range(5))
                 self.blocks.append(block := Block(number * 2 + part, dataset, files, dice.randrange(1, 20) * 10**12))
                 self.replicas += [Replica(block, node, created, (18, 42)[number % 2]) for node in nodes]
-        # Interest falls off along the list. The streams see its last third now and then, or never.
-        self._read = self.blocks[:108]
+        # Interest falls off along the list. The streams see its second half now and then, or never.
+        self._read = self.blocks[:80]
         self._weights = [1 / (rank + 2) for rank in range(len(self._read))]
-        self._seldom_read = self.blocks[108:124:2]
+        self._seldom_read = self.blocks[80:104:2]
         # Each of these would look cold to the streams, and is kept off the list for a reason of its own.
-        self._traced, self._queued, accessed, arrived = self.blocks[124:132:2]
+        self._traced, self._queued, accessed, arrived = self.blocks[104:112:2]
         self.replicas = [
             replace(replica, accessed=last_day - 2 * ONE_DAY) if replica.block == accessed else replica
             for replica in self.replicas
