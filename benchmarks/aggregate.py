@@ -14,12 +14,12 @@ from datetime import timedelta
 
 import duckdb
 
-from benchmarks.spark_runs import PEER, check_rows, generate, plain_spark, print_costs
+from benchmarks.spark_runs import PEER, check_rows, generate, hdfs_settings, plain_spark, print_costs
 from benchmarks.timing import Cost, command_line, median_cost, timed
 from benchmarks.workloads.make_present import DAY as PRESENT_DAY
 from cmspop.demo.archive_writer import ArchiveWriter
 from tests.support.airflow import local_airflow
-from tests.support.archives import DAY, hdfs_settings, output, settings_file
+from tests.support.archives import DAY, output, settings_file
 from tests.support.commands import BIN
 
 OURS = "aggregate"

@@ -7,11 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks.spark_runs import hdfs_settings
 from benchmarks.timing import command_line, median_cost, timed
 from cmspop.commands.common import print_table
 from cmspop.days import days_ending
 from tests.support.airflow import local_airflow
-from tests.support.archives import DAY, hdfs_settings, output, settings_file
+from tests.support.archives import DAY, output, settings_file
 from tests.support.commands import BIN
 from tests.support.days import counts, write_day
 

@@ -14,6 +14,15 @@ from tests.support.commands import BIN
 PEER = "plain Spark"
 
 
+def hdfs_settings(folder):
+    """Settings under which `hdfs://localhost:9/data` is `folder`, through Hadoop's own client."""
+    mapping = {
+        "spark.hadoop.fs.hdfs.impl": "org.apache.hadoop.fs.viewfs.ViewFileSystemOverloadScheme",
+        "spark.hadoop.fs.viewfs.mounttable.localhost.link./data": f"file://{folder}",
+    }
+    return {"root": "hdfs://localhost:9/data", "spark_conf": mapping}
+
+
 def generate(workload, root, *options):
     subprocess.run([sys.executable, "-m", f"benchmarks.workloads.{workload}", root, *map(str, options)], check=True)
     os.sync()

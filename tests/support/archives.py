@@ -171,15 +171,6 @@ def write_2017(root, day, when=DAY):
     return writer
 
 
-def hdfs_settings(folder):
-    """Settings under which `hdfs://localhost:9/data` is `folder`, through Hadoop's own client."""
-    mapping = {
-        "spark.hadoop.fs.hdfs.impl": "org.apache.hadoop.fs.viewfs.ViewFileSystemOverloadScheme",
-        "spark.hadoop.fs.viewfs.mounttable.localhost.link./data": f"file://{folder}",
-    }
-    return {"root": "hdfs://localhost:9/data", "spark_conf": mapping}
-
-
 def settings_file(folder, **settings):
     (path := Path(folder, "settings.json")).write_text(json.dumps(settings, default=str))
     return path
