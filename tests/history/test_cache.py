@@ -164,6 +164,6 @@ def test_warming_leaves_nothing_to_parse_and_passes_over_damage(outputs, expecte
     for pipeline in PIPELINES:
         warm(outputs.settings, pipeline, DAYS[-1])
     assert "2017/01/02/_reads.parquet" in caplog.text
-    assert [parsed(outputs, measure) for measure in MEASURES] == [[]] * 6
+    assert [parsed(outputs, measure) for measure in MEASURES] == [[]] * len(MEASURES)
     with pytest.raises(DataError, match="2017/01/02"):
         reads(outputs, [date(2017, 1, 2)])

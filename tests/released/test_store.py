@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+import cmspop
 from cmspop.reports.layout import COLD, SCRUTINY
 from cmspop.settings import load_settings
 from tests.outputs.support import content_of, folders_in, make_files
@@ -107,6 +108,13 @@ def test_the_yearly_merge_gives_the_same_table(present):
             present.run("fetch-phedex", "--date", "20260331")
         present.run("merge-phedex", "--dates", "20260328-20260331")
         assert gzip.decompress(merged.read_bytes()) == released
+
+
+def test_its_days_are_ranked_and_loaded_and_their_people_are_unknown(present):
+    [row] = json.loads(present.run("top", "--date", "20260328-20260331", "--json"))["rows"]
+    assert (row["dataset"], row["eos"], row["eos_users"], row["jobs"]) == (MUON, 2 * 4, None, None)
+    reads = cmspop.load("reads", "20260328", "20260331", load_settings(str(present.config)))
+    assert reads.filter(stream="eos")["accesses"].to_list() == [2] * 4
 
 
 def test_the_weekly_reports_load(present):

@@ -9,7 +9,9 @@ import polars as pl
 import pytest
 
 import cmspop
-from cmspop.settings import Settings
+from cmspop.daily.depositing import deposit
+from cmspop.popularity.pipeline import POPULARITY
+from cmspop.settings import Settings, load_settings
 from tests.support.archives import output, settings_file
 from tests.support.commands import invoke
 from tests.usage.facts import DAYS, ask_command, publish_random_archive, random_questions, without_mark
@@ -78,4 +80,9 @@ def test_only_private_files_hold_a_hash_and_none_holds_a_name(archive):
     printed = invoke("monit", "--root", root, "--hdir", output(root), "--amq", f"file://{root}/cms/sent.jsonl")
     for flags in (["--verbose"], ["--csv", "--by", "site"], ["--json", "--per", "month", "--site", "T2_IT_Pisa"]):
         printed += invoke("top", "--root", root, "--date", PERIOD, *flags)
-    assert_private(root / "cms", printed)
+    config = settings_file(root, root=root, outputs={"export_destination": f"file://{root}/cms/exported"})
+    assert deposit(load_settings(str(config)), POPULARITY, DAYS[0]) is None
+    printed += invoke("fetch-phedex", "--root", root, "--date", DAYS[-1], "--idir", root / "cms/fetched")
+    places = {path.relative_to(root / "cms").parts[:2] for path in assert_private(root / "cms", printed)}
+    assert places == {("cms-popularity", "agg"), ("phedex_yearly", ".history")}
+    assert all(any((root / "cms" / name).rglob("*.csv")) for name in ("exported", "fetched"))

@@ -139,6 +139,9 @@ def test_a_much_read_dataset_with_few_complete_copies_stands_out(outputs):
     outputs.replicas(DAYS[0], [*(copy(name, 9) for name in names), *second], fragments=[(names[1], "T2_DE_DESY")])
     rows = ask_command(outputs.root, DAYS)["rows"]
     assert [row["dataset"] for row in rows if row["few_copies"]] == names[1:3]
+    assert [line.split()[0] for line in invoke("top", "--root", outputs.root).splitlines() if "yes" in line] == names[
+        1:3
+    ]
 
 
 def test_the_table_and_the_csv(outputs):

@@ -71,7 +71,7 @@ def _print_ranking(table: "pl.DataFrame") -> None:
 
     table = table.with_columns(pl.col("bytes").map_elements(describe_bytes, pl.String))
     if "few_copies" in table.columns:
-        table = table.with_columns(pl.when("few_copies").then(pl.lit("yes")).otherwise(pl.lit("")).alias("few_copies"))
+        table = table.with_columns(pl.col("few_copies").replace_strict({True: "yes", False: ""}, default=None))
     shown = [name for name in table.columns if table[name.removesuffix("_users")].count()]
     print_table(shown, table.select(shown).rows())
 
