@@ -13,6 +13,7 @@ from cmspop.errors import NeverReadyError, NotReadyError
 from cmspop.settings import Settings
 
 SNAPSHOT_DAYS = 4  # The day's own and the three before.
+_RULE_TABLES = ("rules", "dataset_locks", "locks", "subscriptions", "rse_usage")
 _LONGEST_DUMP_OUTAGE = 30 * ONE_DAY
 
 
@@ -106,6 +107,19 @@ class ReplicaSnapshot(Source):
         return now is not None and now.taken == day and (old.taken != day or old.name < now.name)
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ReplicasAndRules(ReplicaSnapshot):
+    """With those of Rucio's tables about rules that the same dump has whole. A day never waits for them."""
+
+    def find(self, finder: Finder, day: date) -> Inputs:
+        found = super().find(finder, day)
+        dump, taken = found["replicas"].folder.rpartition("/")[0], found["replicas"].taken
+        for table in _RULE_TABLES if "rses" in found else ():
+            with suppress(NotReadyError):
+                found[table] = list_dump(finder.storage, f"{dump}/{table}", taken)
+        return found
+
+
 DBS_FILES = DbsTables(name="dbs_files", tables=("FILES", "BLOCKS", "DATASETS"))
 DBS_BLOCKS_IF_ANY = OptionalDbsTables(name="dbs_blocks", tables=("BLOCKS",))
 DBS_DATASETS = DbsTables(
@@ -113,6 +127,7 @@ DBS_DATASETS = DbsTables(
     tables=("DATASETS", "ACQUISITION_ERAS", "DATASET_OUTPUT_MOD_CONFIGS", "OUTPUT_MODULE_CONFIGS", "RELEASE_VERSIONS"),
 )
 REPLICAS = ReplicaSnapshot(name="replicas", title="Replicas")
+REPLICAS_AND_RULES = ReplicasAndRules(name=REPLICAS.name, title=REPLICAS.title)
 
 
 def _dbs_folders(settings: Settings, instance: str) -> tuple[str, str]:

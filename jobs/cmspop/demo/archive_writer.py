@@ -1,6 +1,5 @@
 """Writing accesses and catalogues under CERN's standard paths, in any generation."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -10,6 +9,7 @@ from pathlib import Path
 from cmspop.days import midnight_ms
 from cmspop.demo.model import Access, Block, Replica
 from cmspop.demo.part_files import write_avro, write_csv, write_monit
+from cmspop.demo.rule_writer import Rule, lock_counts, rse_name, rucio_id, write_rules
 
 EOS_FORMS = ("2017", "2019-01", "2019-02", "2020")
 _CREATOR = '/DC=org/O=Example, Inc./CN=Production "agent"'  # It needs quotes and escapes, as real DNs do.
@@ -95,10 +95,14 @@ class ArchiveWriter:
         )
         write_csv(self.sqoop_folder(f"phedex/block-replicas-snapshots/csv/time={day}_{time}"), 28, rows)
 
-    def rucio(self, day: date, replicas: Sequence[Replica]) -> None:
+    def rucio(self, day: date, replicas: Sequence[Replica], rules: Sequence[Rule] | None = None) -> None:
+        """With `rules`, their tables are written too, and they decide each file's LOCK_CNT."""
+        counts = lock_counts(rules or ())
+        if rules is not None:
+            write_rules(self.sqoop_folder(f"rucio/{day}"), rules)
         # Rucio has no buffers in front of its tapes.
-        kept = [(r, r.node.replace("_MSS", "_Tape")) for r in replicas if not r.node.endswith(("_Buffer", "_Export"))]
-        ids = {rse: hashlib.md5(rse.encode()).digest() for _, rse in kept}
+        kept = [(r, rse_name(r.node)) for r in replicas if not r.node.endswith(("_Buffer", "_Export"))]
+        ids = {rse: rucio_id(rse) for _, rse in kept}
         elements = ((rse_id, rse, "TAPE" if rse.endswith("_Tape") else "DISK", None) for rse, rse_id in ids.items())
         types = {"ID": "bytes", "RSE": "string", "RSE_TYPE": "string", "DELETED_AT": "long"}
         write_avro(self.sqoop_folder(f"rucio/{day}/rses"), types, elements)
@@ -110,7 +114,7 @@ class ArchiveWriter:
                 str(r.block.file_bytes),
                 "A" if name in r.files else "C",
                 midnight_ms(r.created),
-                str(r.locks),
+                str(r.locks if rules is None else counts[name, r.node]),
                 r.accessed and midnight_ms(r.accessed),
             )
             for r, rse in kept

@@ -9,6 +9,7 @@ from cmspop.daily.accounting import Amount, ReplicaCounts, ReplicaUse
 from cmspop.daily.pipeline import Draft, Written
 from cmspop.errors import DataError
 from cmspop.phedex.layout import COPIES, COPIES_COLUMNS, ON_TAPE
+from cmspop.phedex.owners import write_owners
 from cmspop.sources import replicas
 from cmspop.sources.copies import sum_locks
 from cmspop.spark.output import in_one_task, write_csv, write_parquet
@@ -59,4 +60,6 @@ def sum_replicas(draft: Draft) -> Written:
         table = write_csv(storage, disk_table(volumes, day), folder, header=False)
         return Written([table], replicas=account_for(sums))
 
-    return in_one_task(write, replicas.volumes(draft.spark, draft.inputs).gathered())
+    written = in_one_task(write, replicas.volumes(draft.spark, draft.inputs).gathered())
+    write_owners(draft)
+    return written

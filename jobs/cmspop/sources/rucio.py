@@ -20,7 +20,7 @@ _USE = pl.Enum(["used", "not_available", "not_production", "unknown_to_dbs"])
 _ELEMENT = {"element": pl.UInt16}  # A storage element's number, which is all that travels with each replica.
 
 
-def _live_elements(spark: Spark, inputs: Inputs) -> pl.DataFrame:
+def live_elements(spark: Spark, inputs: Inputs) -> pl.DataFrame:
     """element, RSE_ID, node, on_disk for the few hundred production storage elements."""
     rses, taken = inputs["rses"], inputs["replicas"].taken
     fields, files = ["ID", "RSE", "RSE_TYPE", "DELETED_AT"], {}
@@ -68,7 +68,7 @@ def _day(milliseconds: str) -> pl.Expr:
 
 
 def holdings(spark: Spark, inputs: Inputs, datasets: pl.DataFrame) -> DistributedFrame:
-    elements, files = _live_elements(spark, inputs), dbs.files(spark, inputs)
+    elements, files = live_elements(spark, inputs), dbs.files(spark, inputs)
 
     def parse(chunk: Chunk) -> pl.DataFrame:
         return with_key(_available(_replicas(chunk, elements)), "NAME")
@@ -86,7 +86,7 @@ def holdings(spark: Spark, inputs: Inputs, datasets: pl.DataFrame) -> Distribute
 
 
 def volumes(spark: Spark, inputs: Inputs) -> DistributedFrame:
-    elements, files = _live_elements(spark, inputs), dbs.file_sizes(spark, inputs)
+    elements, files = live_elements(spark, inputs), dbs.file_sizes(spark, inputs)
     folder, datasets_folder = inputs["replicas"].folder, inputs["DATASETS"].folder
 
     def parse(chunk: Chunk) -> pl.DataFrame:

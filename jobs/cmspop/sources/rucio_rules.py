@@ -1,0 +1,148 @@
+"""Rucio's rules, the locks by which they hold replicas, and the size of each storage element.
+
+Both tables of locks come out as *holdings*: dataset, node, rules, files, bytes. A holding is the part of a copy that
+exactly these rules lock. `dataset` or `node` is null where a lock lies outside what we know of.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from cmspop.archive.folders import Input, Inputs
+from cmspop.errors import DataError
+from cmspop.sources import dbs
+from cmspop.sources.avro import read_avro
+from cmspop.spark.chunks import Chunk
+from cmspop.spark.context import Spark
+from cmspop.spark.frames import combine
+from cmspop.spark.scan import KEY, scan, with_key
+
+HOLDINGS = pl.Schema(
+    {"dataset": pl.String(), "node": pl.String(), "rules": pl.List(pl.Binary), "files": pl.Int64(), "bytes": pl.Int64()}
+)
+_RULES: dict[str, Any] = (
+    {"id": pl.Binary, "account": pl.Categorical(), "activity": pl.Categorical(), "comment": pl.Categorical()}
+    | {"subscription_id": pl.Binary, "locked": pl.Boolean, "has_child": pl.Boolean, "ok_locks": pl.Int64}
+    | dict.fromkeys(["created", "expires"], pl.Datetime("ms"))
+)
+_LOCK = {"node": pl.Categorical(), "rule": pl.Binary, "files": pl.Int64, "bytes": pl.Int64}
+_IS_OK = pl.col("STATE").eq_missing("O")
+
+
+def rules(spark: Spark, inputs: Inputs) -> pl.DataFrame:
+    """id, account, activity, comment, subscription, locked, has_child, created, expires (UTC), ok_locks."""
+
+    def parse(chunk: Chunk) -> pl.DataFrame:
+        required = ["ID", "ACCOUNT", "LOCKED", "CREATED_AT", "EXPIRES_AT"]
+        optional = ["ACTIVITY", "COMMENTS", "SUBSCRIPTION_ID", "CHILD_RULE_ID", "LOCKS_OK_CNT"]
+        return _read(chunk, ["ID"], required, optional).select(
+            id="ID",
+            account="ACCOUNT",
+            activity="ACTIVITY",
+            comment="COMMENTS",
+            subscription_id="SUBSCRIPTION_ID",
+            locked=~pl.col("LOCKED").cast(pl.String).is_in(["0", "false"]).fill_null(False),
+            has_child=pl.col("CHILD_RULE_ID").is_not_null(),
+            ok_locks=_number("LOCKS_OK_CNT"),
+            created=_number("CREATED_AT"),
+            expires=_number("EXPIRES_AT"),
+        )
+
+    def parse_names(chunk: Chunk) -> pl.DataFrame:
+        return _read(chunk, ["ID"], ["ID", "NAME"]).select(subscription_id="ID", name="NAME")
+
+    found = scan(spark, inputs["rules"].files, parse, _RULES).collect().drop_nulls(["id", "account"]).unique("id")
+    schema = {"subscription_id": pl.Binary, "name": pl.String}
+    names = _optional(spark, inputs.get("subscriptions"), parse_names, schema).unique("subscription_id")
+    subscription = pl.coalesce("name", pl.col("subscription_id").bin.encode("hex")).cast(pl.Categorical)
+    named = found.join(names, "subscription_id", "left").with_columns(subscription=subscription)
+    return named.drop("subscription_id", "name")
+
+
+def usage(spark: Spark, inputs: Inputs, elements: pl.DataFrame) -> pl.DataFrame:
+    """node, capacity, used: in bytes, as CMS reckons them. Either can be null."""
+
+    def parse(chunk: Chunk) -> pl.DataFrame:
+        rows = _read(chunk, ["RSE_ID"], ["RSE_ID", "SOURCE", "USED"]).join(elements.filter("on_disk"), "RSE_ID")
+        return rows.select("node", source="SOURCE", bytes=_number("USED"))
+
+    def stated_by(source: str) -> pl.Expr:
+        return pl.col("bytes").filter(pl.col("source") == source).max()
+
+    rows = _optional(spark, inputs.get("rse_usage"), parse, {"node": pl.String, "source": pl.String, "bytes": pl.Int64})
+    return rows.group_by("node").agg(capacity=stated_by("static"), used=stated_by("rucio")).sort("node")
+
+
+def block_holdings(spark: Spark, dump: Input, elements: pl.DataFrame) -> pl.DataFrame:
+    """From `dataset_locks`. A block that is open, or has not arrived whole, adds no files and no bytes."""
+
+    def parse(chunk: Chunk) -> pl.DataFrame:
+        rows = _read_locks(chunk, elements, ["LENGTH"])
+        dataset = pl.when(pl.col("SCOPE") == "cms").then(pl.col("NAME").str.splitn("#", 2).struct[0])
+        amounts = {"files": pl.when(_IS_OK).then(_number("LENGTH")), "bytes": pl.when(_IS_OK).then(_number("BYTES"))}
+        return rows.with_columns(dataset=dataset, bucket=dataset.hash(), block=pl.col("NAME").hash(), **amounts)
+
+    def group(locks: pl.DataFrame) -> pl.DataFrame:
+        return _add_up(_by_rules(locks, "dataset", "block"), "dataset")
+
+    locks = scan(spark, dump.files, parse, {"dataset": pl.String, "bucket": pl.UInt64, "block": pl.UInt64, **_LOCK})
+    return combine(group, locks.by("bucket")).collect().cast(HOLDINGS)
+
+
+def file_holdings(spark: Spark, inputs: Inputs, elements: pl.DataFrame, rule_ids: pl.Series) -> pl.DataFrame:
+    """From `locks`, of these rules only. A file that has not arrived adds no files and no bytes."""
+    wanted, files = spark.context.broadcast(rule_ids.to_frame("rule")), dbs.file_sizes(spark, inputs)
+
+    def parse(chunk: Chunk) -> pl.DataFrame:
+        rows = _read_locks(chunk, elements).join(wanted.value, "rule", "semi")
+        name = pl.when(pl.col("SCOPE") == "cms").then("NAME").fill_null("")
+        return with_key(rows.with_columns(name, files=_IS_OK, bytes=pl.when(_IS_OK).then(_number("BYTES"))), "NAME")
+
+    def group(bucket: pl.DataFrame, locks: pl.DataFrame) -> pl.DataFrame:
+        return _add_up(files.add_to(_by_rules(locks, "key"), bucket), "dataset_id")
+
+    def name(holdings: pl.DataFrame, datasets: pl.DataFrame) -> pl.DataFrame:
+        return _add_up(holdings.join(datasets.unique("dataset_id"), "dataset_id", "left"), "dataset")
+
+    locks = scan(spark, inputs["locks"].files, parse, KEY | _LOCK)
+    by_dataset = combine(group, files.rows, locks.by("key")).by("dataset_id")
+    return combine(name, by_dataset, dbs.datasets(spark, inputs)).collect().cast(HOLDINGS)
+
+
+def _read(chunk: Chunk, ids: Sequence[str], required: Sequence[str], optional: Sequence[str] = ()) -> pl.DataFrame:
+    rows = read_avro(chunk, required, optional)
+    for name in ids:
+        if rows[name].dtype != pl.Binary or (rows[name].bin.size() != 16).any():
+            raise DataError(f"{chunk.path} is damaged: its {name} is not an id of 16 bytes")
+    return rows
+
+
+def _read_locks(chunk: Chunk, elements: pl.DataFrame, optional: Sequence[str] = ()) -> pl.DataFrame:
+    ids = ["RSE_ID", "RULE_ID"]
+    rows = _read(chunk, ids, ["SCOPE", "NAME", "STATE", *ids], ["BYTES", *optional]).rename({"RULE_ID": "rule"})
+    return rows.join(elements.select("RSE_ID", pl.col("node").cast(pl.Categorical)), "RSE_ID", "left")
+
+
+def _optional(
+    spark: Spark, dump: Input | None, parse: Callable[[Chunk], pl.DataFrame], schema: Mapping[str, Any]
+) -> pl.DataFrame:
+    return scan(spark, dump.files, parse, schema).collect() if dump else pl.DataFrame(schema=schema)
+
+
+def _number(name: str) -> pl.Expr:
+    return pl.col(name).cast(pl.Int64, strict=False)
+
+
+def _by_rules(locks: pl.DataFrame, *locked: str) -> pl.DataFrame:
+    """A row for each file or block at a node, with all the rules that lock it."""
+    amounts = pl.col("files", "bytes").fill_null(0).min()
+    return (
+        locks.group_by(*locked, "node")
+        .agg(amounts, rules="rule")
+        .with_columns(pl.col("rules").list.unique().list.sort())
+    )
+
+
+def _add_up(holdings: pl.DataFrame, dataset: str) -> pl.DataFrame:
+    return holdings.group_by(dataset, "node", "rules").agg(pl.sum("files", "bytes"))
