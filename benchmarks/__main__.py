@@ -12,6 +12,7 @@ RUNS = [
     "yearly_merge",
     "reports",
     "top",
+    "free",
     "interfaces",
     "monit",
     "web_page",

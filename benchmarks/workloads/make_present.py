@@ -1,6 +1,6 @@
 """Write make_archive's day as today's archive would hold it: JSON, dated gzipped DBS, and Rucio's file replicas.
 
-    python -m benchmarks.workloads.make_present ROOT [--scale 1] [--seed 1] [--scattered]
+    python -m benchmarks.workloads.make_present ROOT [--scale 1] [--seed 1] [--scattered] [--rules]
 
 JobMonitoring is kept, so that the work and the answer are the same. Rucio's replicas come in the order of their
 table's key, which keeps a file's copies together; --scattered shuffles them.
@@ -16,6 +16,7 @@ import polars as pl
 from isal import igzip
 
 from benchmarks.workloads import make_archive as old
+from benchmarks.workloads.make_rules import write_rules
 
 DAY = dt.date(2026, 2, 1)
 
@@ -79,6 +80,7 @@ def main():
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--scattered", action="store_true")
+    parser.add_argument("--rules", action="store_true")
     args = parser.parse_args()
     db = duckdb.connect()
     db.execute("SET enable_progress_bar = false")
@@ -96,6 +98,8 @@ def main():
         shutil.rmtree(gone)
     write_json_streams(db, archive)
     write_rucio(db, awg / f"rucio/{DAY}", args.scattered)
+    if args.rules:
+        write_rules(db, awg / f"rucio/{DAY}")
     old.write_expected(db, args.root, DAY)
     write_expected_replicas(db, args.root)
 

@@ -6,11 +6,13 @@ from cmspop.commands import (
     check,
     daily,
     demo,
+    free,
     monit,
     operations,
     outputs,
     phedex_yearly,
     reports,
+    simulate,
     step,
     task_type,
     tasks,
@@ -26,6 +28,21 @@ def main(**_: object) -> None:
     """Which CMS datasets are read, where, and by how many people."""
 
 
-for module in (demo, check, daily, monit, operations, step, outputs, phedex_yearly, reports, task_type, tasks, top):
+for module in (
+    demo,
+    check,
+    daily,
+    monit,
+    operations,
+    step,
+    outputs,
+    phedex_yearly,
+    reports,
+    free,
+    simulate,
+    task_type,
+    tasks,
+    top,
+):
     for command in module.COMMANDS:
         main.add_command(command)

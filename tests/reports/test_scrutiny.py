@@ -102,7 +102,7 @@ def test_filters_by_tier_and_group(outputs):
     assert bars(run(outputs, [], tiers=["aod"])[0]) == {"0": 202}
     assert bars(run(outputs, [], groups=[42])[0]) == {"0": 2}
     assert bars(run(outputs, [], groups=[18, -1])[0]) == {"0": 220}
-    with pytest.raises(CmspopError, match="passes --tier and --group"):
+    with pytest.raises(CmspopError, match="passes --tier, --group and --owner"):
         run(outputs, [], tiers=["MINIAOD"], groups=[42])
 
 

@@ -21,7 +21,8 @@ class Rucio:
     """`url` is its address, and `config` a rucio.cfg that logs a client in to it."""
 
     def __init__(self, folder, database, like_cms):
-        self._environment = _CMS_POLICY if like_cms else {}
+        self.database, policy = database, _CMS_POLICY if like_cms else {}
+        self.environment = os.environ | policy | {"RUCIO_CONFIG": str(folder / "server.cfg")}  # For a daemon too.
         self._folder, self._port, self._process = folder, free_port(), ExitStack()
         self.url = f"http://127.0.0.1:{self._port}"
         self.config = self.write_client_config(folder / "rucio.cfg")
@@ -53,9 +54,8 @@ class Rucio:
         """Serve on the same port and from the same database as before."""
         # -P keeps this folder, and so this file, from hiding the `rucio` package.
         command = [INSTALLED / "rucio/bin/python", "-P", Path(__file__).with_name("rucio_app.py"), self._port]
-        environment = os.environ | self._environment | {"RUCIO_CONFIG": str(self._folder / "server.cfg")}
         self._process.enter_context(
-            running(command, self._folder / "log", lambda: is_listening(self._port), env=environment)
+            running(command, self._folder / "log", lambda: is_listening(self._port), env=self.environment)
         )
 
     def stop(self):

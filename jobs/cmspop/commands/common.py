@@ -12,7 +12,7 @@ from cmspop.errors import CmspopError, describe_error
 from cmspop.settings import CONFIG_VARIABLE, load_settings
 
 
-class _Parsed(click.ParamType[Any]):
+class Parsed(click.ParamType[Any]):
     def __init__(self, name: str, parse: Callable[[str], object]) -> None:
         self.name, self._parse = name, parse
 
@@ -23,8 +23,8 @@ class _Parsed(click.ParamType[Any]):
             self.fail(str(error), param, ctx)
 
 
-DAY = _Parsed("day", parse_day)
-DAYS = _Parsed("day[-day]", parse_days)
+DAY = Parsed("day", parse_day)
+DAYS = Parsed("day[-day]", parse_days)
 
 
 def _given_here_or_earlier(context: click.Context, option: click.Parameter, value: object) -> object:

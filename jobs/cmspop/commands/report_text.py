@@ -5,8 +5,9 @@ import polars as pl
 
 from cmspop.commands.common import print_table
 from cmspop.reports.cold import LARGEST, ColdList
+from cmspop.reports.cold_totals import TITLES
 from cmspop.reports.explain import Explanation, Reads
-from cmspop.reports.layout import LIST_FILES, TAPE_WORDS, Coverage, describe_bytes, describe_snapshot
+from cmspop.reports.layout import COLD, TAPE_WORDS, Coverage, describe_bytes, describe_snapshot
 from cmspop.reports.watch import describe_gaps, describe_share
 
 _FEW = 10
@@ -15,7 +16,7 @@ _VERDICTS = {"cold": "cold", "read": "in use", "recent": "recent arrival", "unwa
 _EXTENTS = {True: "whole copy", False: "fragment", None: "not known"}
 
 
-def print_cold(found: ColdList, folder: str | None) -> None:
+def print_cold(found: ColdList, breakdown: pl.DataFrame, folder: str | None) -> None:
     summary, is_on_tape = found.summary, pl.col("on_tape").fill_null(False)
     _print_list("Cold, and complete on tape", found.cold.filter(is_on_tape), LARGEST)
     _print_list("Cold, but NOT known to be complete on tape", found.cold.filter(~is_on_tape), LARGEST)
@@ -38,6 +39,7 @@ def print_cold(found: ColdList, folder: str | None) -> None:
         print_table(header, ([site, *map(describe_bytes, sizes)] for site, *sizes in rows))
         click.echo()
 
+    _print_breakdown(breakdown)
     chosen = (f" at {summary.site}" if summary.site else "") + (f" in {', '.join(summary.tiers)}" * bool(summary.tiers))
     size, span = describe_bytes(summary.disk_bytes), f"{summary.first_day} to {summary.reads_until}"
     click.echo(f"Of the {size} on disk{chosen}, with no sign of use from {span}:\n")
@@ -49,7 +51,22 @@ def print_cold(found: ColdList, folder: str | None) -> None:
     click.echo()
     _print_coverage(summary.coverage, [describe_snapshot(summary.snapshot_day), *summary.notes])
     if folder:
-        click.echo(f"\nThe whole lists are in {folder}: {', '.join(LIST_FILES.values())}")
+        click.echo(f"\nThe whole lists are in {folder}: {', '.join(COLD.files)}")
+
+
+def _print_breakdown(totals: pl.DataFrame) -> None:
+    """Sites have a table of their own."""
+    amounts = {"bytes": "cold", "locked_bytes": "locked", "unlocked_bytes": "unlocked"}
+    amounts |= {"never_expiring_bytes": "never expiring", "bytes_on_tape": "complete on tape"}
+    known = {name: title for name, title in amounts.items() if totals[name].count()}
+    for by, title in TITLES.items():
+        if by != "site" and len(rows := totals.filter(pl.col("by") == by).select("name", "datasets", *known)):
+            cells = (
+                [name, count, *(None if size is None else describe_bytes(size) for size in sizes)]
+                for name, count, *sizes in rows.head(_FEW).rows()
+            )
+            print_table([title.lower(), "datasets", *known.values()], cells)
+            click.echo(f"and {len(rows) - _FEW:,} more; --fout has all\n" if len(rows) > _FEW else "")
 
 
 def _print_list(title: str, rows: pl.DataFrame, most: int) -> None:

@@ -9,24 +9,25 @@ import msgspec
 from cmspop.commands.common import DAY, print_table, with_settings
 from cmspop.days import LONGEST_RANGE
 from cmspop.errors import CmspopError
+from cmspop.history.owner_names import CATEGORIES
 from cmspop.reports.layout import BINS, COLD, GROUPS, LIST_FILES, SCRUTINY, USUAL_MONTHS, describe_binary_bytes
 from cmspop.settings import Settings
 
 _MOST_WINDOWS, _MOST_MONTHS, _MOST_MATCHES = 6, 120, 5
-_days = click.option(
+days_option = click.option(
     "--days",
     type=click.IntRange(1, LONGEST_RANGE),
     help="The window's length.  [default: the setting reports.cold_days, 180]",
 )
 
 
-_day = click.option(
+day_option = click.option(
     "--date",
     "day",
     type=DAY,
     help="The window's last day, and the day of the copies.  [default: the newest that is done]",
 )
-_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the tables.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the tables.")
 
 
 def _words(context: click.Context, option: click.Parameter, values: Sequence[str]) -> list[str]:
@@ -56,7 +57,7 @@ tiers_option = click.option(
 )
 
 
-def _print_json(report: object) -> None:
+def print_json(report: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(report), indent=1))
 
 
@@ -72,22 +73,34 @@ def _print_json(report: object) -> None:
     metavar="GROUP,...",
     help=f"Only copies of these PhEDEx groups: numbers, or {', '.join(GROUPS)}.",
 )
+@click.option("--site", metavar="SITE", help="Only this site or node.  [default: all of Tier-1 and Tier-2]")
+@click.option(
+    "--owner", type=click.Choice(CATEGORIES, case_sensitive=False), help="Only what this kind of owner holds."
+)
 @click.option("--fout", metavar="FOLDER", required=True, help="Where to write the plots and tables.")
-@_json
+@json_option
 @with_settings
 def scrutiny(
-    settings: Settings, day: date, months: list[int], tiers: list[str], groups: list[int], fout: str, as_json: bool
+    settings: Settings,
+    day: date,
+    months: list[int],
+    tiers: list[str],
+    groups: list[int],
+    site: str | None,
+    owner: str | None,
+    fout: str,
+    as_json: bool,
 ) -> None:
     """Draw the review board's plot of disk volume by number of accesses."""
     from cmspop.reports.scrutiny_job import make_scrutiny
 
-    summary, files = make_scrutiny(settings, day, months, tiers, groups)
+    summary, files = make_scrutiny(settings, day, months, tiers, groups, site, owner)
 
     from cmspop.reports.saving import save_in
 
     save_in(settings.storage, folder := settings.locate(fout), SCRUTINY, summary, files)
     if as_json:
-        _print_json(summary)
+        print_json(summary)
         return
     rows = [[name, *(describe_binary_bytes(window.bars[name]) for window in summary.windows)] for name in BINS]
     total = ["all", *(describe_binary_bytes(window.total_bytes) for window in summary.windows)]
@@ -96,12 +109,12 @@ def scrutiny(
 
 
 @click.command("cold")
-@_day
-@_days
+@day_option
+@days_option
 @click.option("--site", metavar="SITE", help="Only the copies at this site or node.")
 @tiers_option
-@click.option("--fout", metavar="FOLDER", help=f"Write the whole lists there: {', '.join(LIST_FILES.values())}.")
-@_json
+@click.option("--fout", metavar="FOLDER", help=f"Write the whole lists there: {', '.join(COLD.files)}.")
+@json_option
 @with_settings
 def cold(
     settings: Settings,
@@ -117,28 +130,29 @@ def cold(
     It refuses when reads may have gone unseen. It only proposes, and deletes nothing.
     """
     from cmspop.commands.report_text import print_cold
-    from cmspop.reports.cold import find_cold
+    from cmspop.reports.cold import cold_files, find_cold, totals_of
     from cmspop.reports.saving import save_in
 
     if site == "":  # An unset shell variable must not widen the list to every site.
         raise click.BadParameter("it is empty", param_hint="--site")
     found = find_cold(settings, day, days, site, tiers)
     if folder := fout and settings.locate(fout):  # A refusal too, so that nobody takes an older list for this one.
-        save_in(settings.storage, folder, COLD, found.summary, found.files())
+        save_in(settings.storage, folder, COLD, found.summary, cold_files(settings, found))
+    totals = totals_of(settings, found)
     if as_json:
         lists = {verdict: getattr(found, verdict).to_dicts() for verdict in LIST_FILES}
-        _print_json(msgspec.structs.asdict(found.summary) | lists)
+        print_json(msgspec.structs.asdict(found.summary) | lists | {"breakdown": totals.to_dicts()})
     if found.summary.refusal:
         raise CmspopError(found.summary.refusal)
     if not as_json:
-        print_cold(found, folder)
+        print_cold(found, totals, folder)
 
 
 @click.command("explain")
 @click.argument("dataset")
-@_day
-@_days
-@_json
+@day_option
+@days_option
+@json_option
 @with_settings
 def explain(settings: Settings, dataset: str, day: date | None, days: int | None, as_json: bool) -> None:
     """Show one dataset's signs of use and copies, and why it is or is not cold."""
@@ -154,7 +168,7 @@ def explain(settings: Settings, dataset: str, day: date | None, days: int | None
             lines.append(f"and {left_out:,} more: add a word to narrow the search")
         heading = f"{error}. Datasets that match: {matches.total:,}" if lines else str(error)
         raise CmspopError("\n  ".join([heading, *lines])) from None
-    (_print_json if as_json else print_explanation)(found)
+    (print_json if as_json else print_explanation)(found)
 
 
 COMMANDS: list[click.Command] = [scrutiny, cold, explain]

@@ -4,7 +4,7 @@ Look-ups go by a 64-bit hash of the name, which spares reading the names. Two na
 dataset look used.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -141,6 +141,14 @@ class Signs:
             found.append(month.rows.select("hash", last=last))
         latest = pl.concat(found).join(wanted.lazy(), "hash", how="semi").group_by("hash").max().collect()
         return wanted.join(latest, "hash", how="left", maintain_order="left")["last"]
+
+    def by_day(self, days: Collection[date]) -> pl.LazyFrame:
+        """hash, and for each of these days that has signs, a column of the days that they show. Hashes repeat."""
+        found = [pl.LazyFrame(schema={"hash": pl.UInt64})]
+        for measure, month in self.months:
+            if wanted := [day for day in month.days if day in days]:
+                found.append(month.rows.select("hash", *_sign_days(measure.pipeline, wanted)))
+        return pl.concat(found, how="diagonal")
 
     def of_dataset(self, dataset: str) -> dict[str, dict[date, int]]:
         """By source, the amount of each day with a sign, oldest first. An access time counts as 1, on its own day."""

@@ -6,7 +6,9 @@ from datetime import date
 
 from cmspop.daily.pipeline import Pipeline
 from cmspop.days import days_ending
+from cmspop.history.dataset_sizes import dataset_sizes
 from cmspop.history.months import Damage
+from cmspop.history.owners import OWNED
 from cmspop.history.people import warm_people
 from cmspop.history.replicas import REPLICAS
 from cmspop.history.signs import SIGNS, SITE_ACCESSES
@@ -15,7 +17,7 @@ from cmspop.history.usage import USAGE, copies_measure
 from cmspop.popularity.pipeline import POPULARITY
 from cmspop.settings import Settings
 
-MEASURES = (*SIGNS, *USAGE, SITE_ACCESSES, REPLICAS)
+MEASURES = (*SIGNS, *USAGE, SITE_ACCESSES, REPLICAS, OWNED)
 log = logging.getLogger(__name__)
 
 
@@ -24,7 +26,7 @@ def warm(settings: Settings, pipeline: Pipeline, day: date) -> None:
     history, damage = History(settings), Damage()
     # The pipelines may be a fortnight apart, and the reports go by the slowest.
     days = days_ending(day, max(settings.reports.history_days, settings.reports.cold_days) + 14)
-    for measure in (*MEASURES, copies_measure(history)):
+    for measure in (*MEASURES, copies_measure(history), dataset_sizes(history)):
         if measure.pipeline.name == pipeline.name:
             deque(history.months(measure, days, damage), maxlen=0)
     unread_people = list(warm_people(history, days)) if pipeline.name == POPULARITY.name else []

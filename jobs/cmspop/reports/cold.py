@@ -10,10 +10,22 @@ import polars as pl
 
 from cmspop.errors import CmspopError, DataError
 from cmspop.history.copies import SCHEMA, TIER, copies_on, snapshot_day
+from cmspop.history.owners import owners_on, tape_copies_on
 from cmspop.history.store import History
 from cmspop.phedex.pipeline import PHEDEX
+from cmspop.reports.cold_totals import add_up
 from cmspop.reports.coverage import other_instance
-from cmspop.reports.layout import COLD, LIST_FILES, TAPE_WORDS, ColdDataset, ColdSummary, SiteTotals, Totals
+from cmspop.reports.layout import (
+    COLD,
+    LIST_FILES,
+    TAPE_WORDS,
+    TOTALS_CSV,
+    USUAL_WINDOWS,
+    ColdDataset,
+    ColdSummary,
+    SiteTotals,
+    Totals,
+)
 from cmspop.reports.saving import as_csv, publish_report
 from cmspop.reports.verdicts import judge_copies
 from cmspop.reports.watch import choose_window, watch_over
@@ -44,6 +56,10 @@ class ColdList:
     cold: pl.DataFrame
     recent: pl.DataFrame
     unwatched: pl.DataFrame
+
+    @property
+    def days(self) -> int:
+        return (self.summary.day - self.summary.first_day).days + 1
 
     def as_csv(self, rows: pl.DataFrame) -> bytes:
         """Of any rows of the lists. Every row states the window and its coverage, because rows get copied out."""
@@ -110,8 +126,39 @@ def find_cold(
 def publish_cold(settings: Settings, day: date) -> ColdSummary:
     """A refusal is published too, so that nobody takes an older list for the current one."""
     found = find_cold(settings, day)
-    publish_report(settings, day, COLD, found.summary, found.files())
+    publish_report(settings, day, COLD, found.summary, cold_files(settings, found))
     return found.summary
+
+
+def totals_of(settings: Settings, found: ColdList) -> pl.DataFrame:
+    """The columns of `cold_totals.add_up`, after `days`, the window's length."""
+    history, day = History(settings), found.summary.day
+    owners, on_any_tape = None, pl.Series(dtype=pl.String)
+    if not found.summary.refusal:
+        owners, on_any_tape = owners_on(history, day), tape_copies_on(history, day)["dataset"]
+    totals = add_up(found.copies.filter(verdict="cold"), owners, on_any_tape)
+    return totals.insert_column(0, pl.lit(found.days, pl.Int64).alias("days"))
+
+
+def totals_by_window(
+    settings: Settings, day: date, known: ColdList | None = None
+) -> tuple[pl.DataFrame | None, list[str]]:
+    """The totals of the usual windows, and the refusals of the others. `known` adds its window and its filters."""
+    site, tiers = (known.summary.site, known.summary.tiers) if known else (None, [])
+    totals, refusals = [], []
+    for days in sorted({*USUAL_WINDOWS, *([known.days] if known else [])}):
+        found = known if known and known.days == days else find_cold(settings, day, days, site, tiers)
+        if found.summary.refusal:
+            refusals.append(found.summary.refusal)
+        else:
+            totals.append(totals_of(settings, found))
+    return pl.concat(totals) if totals else None, refusals
+
+
+def cold_files(settings: Settings, found: ColdList) -> dict[str, bytes]:
+    """A refusal has none."""
+    totals = None if found.summary.refusal else totals_by_window(settings, found.summary.day, found)[0]
+    return found.files() | ({} if totals is None else {TOTALS_CSV: as_csv(totals)})
 
 
 def global_copies(history: History, day: date) -> pl.DataFrame:
@@ -121,18 +168,25 @@ def global_copies(history: History, day: date) -> pl.DataFrame:
     return copies_on(history, day)
 
 
+def find_site(copies: pl.DataFrame, typed: str, day: date) -> tuple[str, str]:
+    """The proper spelling of a site or node, and its site."""
+    places = dict(copies.select("node", "site").unique().rows())
+    places |= {site: site for site in places.values()}
+    names, typed = {name.upper(): name for name in places}, typed.strip()
+    if typed.upper() not in names:
+        near = ", ".join(names[name] for name in difflib.get_close_matches(typed.upper()[:100], names, cutoff=0.5))
+        advice = f"did you mean {near}?" if near else "`cmspop cold` lists the sites"
+        raise UnknownSiteError(f"{typed[:100]!r} is no site or node with data on disk on {day}: {advice}")
+    return names[typed.upper()], places[names[typed.upper()]]
+
+
 def _choose(copies: pl.DataFrame, summary: ColdSummary) -> tuple[pl.DataFrame, pl.Expr]:
     """The copies to judge, and which of those to show. It puts the site's and the tiers' own spelling in `summary`."""
     is_at_node = pl.lit(True)
     if typed := (summary.site or "").strip():
-        places = dict(copies.select("node", "site").unique().rows()) | {site: site for site in summary.known_sites}
-        names = {name.upper(): name for name in places}
-        if typed.upper() not in names:
-            near = ", ".join(names[name] for name in difflib.get_close_matches(typed.upper()[:100], names, cutoff=0.5))
-            advice = f"did you mean {near}?" if near else "`cmspop cold` lists the sites"
-            raise UnknownSiteError(f"{typed[:100]!r} is no site or node with data on disk on {summary.day}: {advice}")
-        summary.site = name = names[typed.upper()]
-        copies, is_at_node = copies.filter(site=places[name]), (pl.col("site") == name) | (pl.col("node") == name)
+        name, site = find_site(copies, typed, summary.day)
+        summary.site = name
+        copies, is_at_node = copies.filter(site=site), (pl.col("site") == name) | (pl.col("node") == name)
     elif summary.site:
         raise UnknownSiteError("the site's name is blank")
     if summary.tiers:

@@ -1,7 +1,7 @@
 """Where the weekly reports lie and what they hold, for those who read them. Quick to import.
 
     REPORTS/scrutiny/YYYY-MM-DD/   scrutiny.json, scrutiny.csv, scrutiny_datasets.csv, scrutiny{,_log}.{png,pdf}
-    REPORTS/cold/YYYY-MM-DD/       cold.json, and {cold,recent,unwatched}.csv unless the list was refused
+    REPORTS/cold/YYYY-MM-DD/       cold.json, and {cold,recent,unwatched,totals}.csv unless the list was refused
 
 The date is the last day that the report covers. Folders may be Hadoop URIs: read them with `cmspop.storage`.
 """
@@ -23,11 +23,12 @@ from cmspop.storage import records
 BINS = ("0-old", "0", *map(str, range(1, 15)), "15+")
 BYTE_UNITS = ("B", "kB", "MB", "GB", "TB", "PB")
 USUAL_MONTHS = (3, 6, 12)
+USUAL_WINDOWS = (90, 180, 365)  # In days.
 GROUPS = {"DataOps": 18, "FacOps": 19, "AnalysisOps": 42, "none": -1}
 PLOT_PNG, PLOT_PDF = "scrutiny.png", "scrutiny.pdf"
 LOG_PLOT_PNG, LOG_PLOT_PDF = "scrutiny_log.png", "scrutiny_log.pdf"
 BARS_CSV, DATASETS_CSV = "scrutiny.csv", "scrutiny_datasets.csv"
-COLD_CSV = "cold.csv"
+COLD_CSV, TOTALS_CSV = "cold.csv", "totals.csv"
 LIST_FILES = {"cold": COLD_CSV, "recent": "recent.csv", "unwatched": "unwatched.csv"}  # By verdict.
 TAPE_WORDS = {True: "yes", False: "no", None: "unknown"}
 
@@ -81,6 +82,8 @@ class ScrutinySummary(Summary, kw_only=True):
     windows: list[Window]
     tiers: list[str] = []  # The filters. Empty means all.
     groups: list[int] = []
+    site: str | None = None
+    owner: str | None = None  # A category.
     notes: list[str] = []  # The sentences under the plot: missing days, days by CMSSpark and so on.
     warning: str | None = None  # Too few days have job records, so the plot is marked.
 
@@ -165,6 +168,10 @@ class ColdSummary(Summary, kw_only=True):
     largest: list[ColdDataset] = []  # The first 100 rows of `COLD_CSV`.
 
 
+def reports_folder(settings: Settings) -> str:
+    return settings.folder(settings.reports_dir, "cms/cms-popularity/reports")
+
+
 S = TypeVar("S", bound=Summary)
 
 
@@ -179,7 +186,7 @@ class Report(Generic[S]):
         return f"{self.name}.json"
 
     def _home(self, settings: Settings) -> str:
-        return f"{settings.folder(settings.reports_dir, 'cms/cms-popularity/reports')}/{self.name}"
+        return f"{reports_folder(settings)}/{self.name}"
 
     def folder(self, settings: Settings, day: date) -> str:
         return f"{self._home(settings)}/{day}"
@@ -214,7 +221,7 @@ class Report(Generic[S]):
 
 
 SCRUTINY = Report("scrutiny", ScrutinySummary, (PLOT_PNG, PLOT_PDF, LOG_PLOT_PNG, LOG_PLOT_PDF, BARS_CSV, DATASETS_CSV))
-COLD = Report("cold", ColdSummary, tuple(LIST_FILES.values()))
+COLD = Report("cold", ColdSummary, (*LIST_FILES.values(), TOTALS_CSV))
 
 
 def describe_snapshot(day: date | None) -> str:

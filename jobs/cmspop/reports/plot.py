@@ -13,9 +13,9 @@ from cmspop.days import describe_days
 from cmspop.reports import layout
 from cmspop.reports.layout import BINS, GROUPS, ScrutinySummary, Window, describe_binary_bytes
 
-_COLOURS = ("#5790fc", "#f89c20", "#e42536", "#964a8b", "#9c9ca1", "#7a21dd")  # CMS's, safe for the colour-blind.
-_GREY = "#444444"
-_STYLE = {"font.size": 12, "pdf.fonttype": 42, "axes.spines.top": False, "axes.spines.right": False}
+COLOURS = ("#5790fc", "#f89c20", "#e42536", "#964a8b", "#9c9ca1", "#7a21dd")  # CMS's, safe for the colour-blind.
+GREY = "#444444"
+STYLE = {"font.size": 12, "pdf.fonttype": 42, "axes.spines.top": False, "axes.spines.right": False}
 _POWERS = "⁰¹²³⁴⁵"
 _NOTE_COLUMNS = 160
 _LISTED_RUNS = 6
@@ -32,7 +32,11 @@ def write_notes(summary: ScrutinySummary) -> list[str]:
         return [f"{what}: {counts}; {effect}. Dates: {_listed(days(longest))}."] if days(longest) else []
 
     missing = [
-        *days_note("Days with no replica summary", lambda w: w.missing_replica_days, "means are over the other days"),
+        *days_note(
+            f"Days with no {'rules' if summary.owner else 'replica summary'}",
+            lambda w: w.missing_replica_days,
+            "means are over the other days",
+        ),
         *days_note(
             "Days whose replica summary is under a quarter of its neighbours', or not of DBS global",
             lambda w: w.doubtful_replica_days,
@@ -59,7 +63,7 @@ def write_notes(summary: ScrutinySummary) -> list[str]:
 
 def draw(summary: ScrutinySummary) -> dict[str, bytes]:
     files = {}
-    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         for scale, names in (
             ("linear", (layout.PLOT_PNG, layout.PLOT_PDF)),
             ("log", (layout.LOG_PLOT_PNG, layout.LOG_PLOT_PDF)),
@@ -91,11 +95,11 @@ def make_figure(summary: ScrutinySummary, scale: str) -> Figure:
     axes.set_ylabel(f"Mean volume on disk ({unit})")
     title = f"CMS disk usage by number of accesses, to {summary.day.day} {summary.day:%B %Y}"
     figure.text(0.075, 1 - 0.2 / height, title, size=17, weight="bold", va="top")
-    figure.text(0.075, 1 - 0.56 / height, "\n".join(heading), color=_GREY, va="top", parse_math=False)
-    figure.text(0.075, 0.15 / height, "\n".join(notes), color=_GREY, size=9, linespacing=1.45)
+    figure.text(0.075, 1 - 0.56 / height, "\n".join(heading), color=GREY, va="top", parse_math=False)
+    figure.text(0.075, 0.15 / height, "\n".join(notes), color=GREY, size=9, linespacing=1.45)
     if summary.warning:
         mark = "\n".join(["INCOMPLETE", *textwrap.wrap(summary.warning.removeprefix("INCOMPLETE. "), 60)])
-        style = {"size": 22, "weight": "bold", "color": _COLOURS[2], "alpha": 0.55, "rotation": 12}
+        style = {"size": 22, "weight": "bold", "color": COLOURS[2], "alpha": 0.55, "rotation": 12}
         axes.text(0.5, 0.45, mark, style, transform=axes.transAxes, ha="center", va="center")
     return figure
 
@@ -107,7 +111,7 @@ def _draw_bars(axes: Axes, summary: ScrutinySummary, unit_bytes: int, scale: str
             [place - 0.41 + (number + 0.5) * width for place in places],
             [window.bars[name] / unit_bytes for name in BINS],
             width,
-            color=_COLOURS[number],
+            color=COLOURS[number],
             label=f"{_span(window)}, from {window.first_day}: {describe_binary_bytes(window.total_bytes)} in all",
             log=scale == "log",
         )
@@ -123,7 +127,8 @@ def _population(summary: ScrutinySummary) -> str:
     names = {number: name for name, number in GROUPS.items()}
     groups = [names.get(group, str(group)) for group in summary.groups]
     tiers = f"Data tiers: {', '.join(summary.tiers) or 'all'}"
-    return f"Tier-1 and Tier-2 disk, without RelVal. {tiers}. Groups: {', '.join(groups) or 'all'}."
+    holders = f"Locked by: {summary.owner}" if summary.owner else f"Groups: {', '.join(groups) or 'all'}"
+    return f"{summary.site or 'Tier-1 and Tier-2'} disk, without RelVal. {tiers}. {holders}."
 
 
 def _span(window: Window) -> str:

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import polars as pl
@@ -15,13 +15,16 @@ from cmspop.errors import CmspopError, NotReadyError
 from cmspop.history.copies import TIER
 from cmspop.history.grid import column
 from cmspop.history.months import Month
+from cmspop.history.owners import OWNED
 from cmspop.history.replicas import IS_DISK, KEY, REPLICAS, fold_groups, group_folds
 from cmspop.history.signs import JOBS, PER_EVENT
 from cmspop.history.store import History
 from cmspop.phedex.pipeline import PHEDEX
+from cmspop.reports.cold import find_site
 from cmspop.reports.coverage import BY_CMSSPARK, measure_coverage, other_instance
 from cmspop.reports.layout import BINS, ScrutinySummary, Window
 from cmspop.settings import Settings
+from cmspop.sources import values
 
 _NEIGHBOURS = 14  # On each side.
 
@@ -56,6 +59,8 @@ def scrutinise(
     read_dbs: Callable[[], pl.DataFrame],
     tiers: Sequence[str] = (),
     groups: Sequence[int] = (),
+    site: str | None = None,
+    owner: str | None = None,
 ) -> tuple[ScrutinySummary, pl.DataFrame]:
     """The summary, and a row for each window and dataset.
 
@@ -67,13 +72,32 @@ def scrutinise(
     doubtful = {each for cause, days in coverage.gaps.items() if cause != BY_CMSSPARK for each in days}
     replicas = list(history.months(REPLICAS, longest))
     year = _Year(history, replicas, _sound_days(history, replicas), jobs, doubtful)
-    uses = [_measure(year, window_days(day, n), n, tiers, groups) for n in sorted(set(months))]
+    summary = ScrutinySummary(day=day, windows=[], tiers=[*tiers], groups=[*groups], owner=owner)
+    if site is not None:
+        nodes = pl.concat(
+            [pl.LazyFrame(schema={"node": pl.String}), *(each.rows.select(node="site").unique() for each in replicas)]
+        )
+        summary.site = find_site(nodes.with_columns(site=values.site_of_node(pl.col("node"))).collect(), site, day)[0]
+    if owner:
+        year = _with_owners(year, longest, groups)
+    uses = [_measure(year, window_days(day, n), n, summary) for n in sorted(set(months))]
     if uses[-1].datasets.is_empty():
-        raise CmspopError(f"nothing on T1 or T2 disk from {longest[0]} to {day} passes --tier and --group")
-    summary = ScrutinySummary(day=day, windows=[use.window for use in uses], tiers=[*tiers], groups=[*groups])
+        where = summary.site or "T1 or T2"
+        raise CmspopError(f"nothing on {where} disk from {longest[0]} to {day} passes --tier, --group and --owner")
+    summary.windows = [use.window for use in uses]
     summary.warning = _check_job_days(settings, summary.windows)
     catalogue = read_dbs()
     return summary, pl.concat(_sort_into_bins(use, catalogue) for use in uses)
+
+
+def _with_owners(year: _Year, days: list[date], groups: Sequence[int]) -> _Year:
+    """A day whose dump had no rules counts as a day with no replica summary."""
+    if groups:
+        raise CmspopError("--group is PhEDEx's and --owner is Rucio's: give one of them")
+    owned = list(year.history.months(OWNED, days))
+    if not (with_rules := {day for month in owned for day in month.days}):
+        raise NotReadyError(f"no replica day from {days[0]} to {days[-1]} has Rucio's rules, which --owner needs")
+    return replace(year, replicas=owned, sound_replica_days=sorted(with_rules.intersection(year.sound_replica_days)))
 
 
 def _check_job_days(settings: Settings, windows: list[Window]) -> str | None:
@@ -108,7 +132,7 @@ def _sound_days(history: History, replicas: list[Month]) -> list[date]:
     return [day for place, day in enumerate(days) if sizes[place] >= THIN_SHARE * usual(place)]
 
 
-def _measure(year: _Year, days: list[date], months: int, tiers: Sequence[str], groups: Sequence[int]) -> _Use:
+def _measure(year: _Year, days: list[date], months: int, chosen: ScrutinySummary) -> _Use:
     history, span = year.history, f"from {days[0]} to {days[-1]}"
     if not (disk_days := {day for day in year.sound_replica_days if day >= days[0]}):
         raise NotReadyError(f"{PHEDEX.output(history.settings)} has no usable replica summary {span}")
@@ -129,7 +153,7 @@ def _measure(year: _Year, days: list[date], months: int, tiers: Sequence[str], g
         cmsspark_replica_days=sum(history.day(PHEDEX, day).by_cmsspark for day in disk_days),
         cmsspark_job_days=sum(history.day(DBS_CONDOR, day).by_cmsspark for day in job_days),
     )
-    datasets = _byte_days(_totals(year.replicas, KEY, disk_days), tiers, groups)
+    datasets = _byte_days(_totals(year.replicas, list(OWNED.keys) if chosen.owner else KEY, disk_days), chosen)
     jobs = _totals(year.jobs, ["dataset", "source"], job_days).cast({"total": pl.Int64})
     for source, name in (("condor", "read"), ("pileup", "pileup_jobs")):
         own = jobs.filter(source=source).select("dataset", pl.col("total").alias(name))
@@ -147,8 +171,16 @@ def _totals(months: list[Month], keys: list[str], days: set[date]) -> pl.DataFra
     return pl.concat(sums).group_by(keys).sum().collect(engine="streaming")
 
 
-def _byte_days(replicas: pl.DataFrame, tiers: Sequence[str], groups: Sequence[int]) -> pl.DataFrame:
-    wanted = [pl.col("site").str.contains("^T[12]_"), IS_DISK, ~pl.col("dataset").str.contains("RelVal")]
+def _byte_days(replicas: pl.DataFrame, chosen: ScrutinySummary) -> pl.DataFrame:
+    node, tiers, groups = pl.col("site"), chosen.tiers, chosen.groups
+    is_there = (
+        (node == chosen.site) | (values.site_of_node(node) == chosen.site)
+        if chosen.site
+        else node.str.contains("^T[12]_")
+    )
+    wanted = [is_there, IS_DISK, ~pl.col("dataset").str.contains("RelVal")]
+    if chosen.owner:
+        wanted.append(pl.col("category") == chosen.owner)
     if tiers:
         wanted.append(TIER.str.to_uppercase().is_in([tier.upper() for tier in tiers]))
     if groups:

@@ -22,6 +22,8 @@ def make_scrutiny(
     months: Sequence[int] = USUAL_MONTHS,
     tiers: Sequence[str] = (),
     groups: Sequence[int] = (),
+    site: str | None = None,
+    owner: str | None = None,
 ) -> tuple[ScrutinySummary, Mapping[str, bytes]]:
     """The summary and the files."""
     finder = Finder(settings)
@@ -34,7 +36,7 @@ def make_scrutiny(
     from cmspop.reports.scrutiny import scrutinise
 
     scan = partial(finder.run_on, [DBS_FILES], day, dump, partial(scan_dbs, settings))
-    summary, datasets = scrutinise(settings, day, months, scan, tiers, groups)
+    summary, datasets = scrutinise(settings, day, months, scan, tiers, groups, site, owner)
     summary.notes = write_notes(summary)
     bars = [(window.months, name, size) for window in summary.windows for name, size in window.bars.items()]
     frames = {BARS_CSV: pl.DataFrame(bars, ["months", "bin", "bytes"], orient="row"), DATASETS_CSV: datasets}

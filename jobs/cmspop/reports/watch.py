@@ -85,7 +85,7 @@ def watch_over(history: History, window: list[date]) -> Watch:
     quiet = [each for source in coverage for each in _quiet_sites(settings, source, sites, signs, window)]
     job_days = (history.day(DBS_CONDOR, day) for day in window if day not in signs.damage[DBS_CONDOR])
     released = sum(day.exists and not day.by_cmsspark and not has_file(day, SIGNS) for day in job_days)
-    objections, notes = _objections(settings, coverage, window), _notes(window, coverage, quiet, released)
+    objections, notes = coverage_objections(settings, coverage, window), _notes(window, coverage, quiet, released)
     for pipeline, damage in signs.damage.items():
         if recent := {day: cause for day, cause in damage.items() if day >= window[0]}:
             remedy = "Run each such day again, or remove its folder to make it a gap."
@@ -117,7 +117,7 @@ def _quiet_sites(
     ]
 
 
-def _objections(settings: Settings, coverage: list[Coverage], window: list[date]) -> list[str]:
+def coverage_objections(settings: Settings, coverage: list[Coverage], window: list[date]) -> list[str]:
     alike: dict[str, list[str]] = {}  # The streams share their days, and so most of their gaps.
     for source in coverage:
         gaps = [day for days in source.gaps.values() for day in days]

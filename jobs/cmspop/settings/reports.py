@@ -15,3 +15,6 @@ class ReportsSettings(Section, frozen=True):
     history_days: DayCount = 730
     least_job_coverage: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5
     cache_dir: str | None = None
+    notice_days: Annotated[int, msgspec.Meta(ge=1, le=365)] = 14  # Between a plan's script and the end of its rules.
+    contact: str | None = None  # Whom a notice tells owners to write to.
+    totals_type: Annotated[str, msgspec.Meta(min_length=1)] | None = None  # In MONIT. None: the totals are not sent.

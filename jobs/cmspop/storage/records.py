@@ -21,9 +21,13 @@ class Record(msgspec.Struct, kw_only=True):
 R = TypeVar("R", bound=Record)
 
 
-def save(storage: Storage, path: str, record: Record) -> None:
+def encode(record: Record) -> bytes:
     current = msgspec.structs.replace(record, format_version=_version_of(type(record)))
-    storage.write_bytes(path, msgspec.json.format(msgspec.json.encode(current), indent=1) + b"\n")
+    return msgspec.json.format(msgspec.json.encode(current), indent=1) + b"\n"
+
+
+def save(storage: Storage, path: str, record: Record) -> None:
+    storage.write_bytes(path, encode(record))
 
 
 def load(storage: Storage, path: str, kind: type[R]) -> R | None:

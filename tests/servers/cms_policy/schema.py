@@ -14,6 +14,7 @@ def _having(**patterns):
     return {"properties": {key: {"pattern": pattern} for key, pattern in patterns.items()}}
 
 
+RSE = {"type": "string", "pattern": r"^\w+$"}  # The names of CMS's sites have small letters.
 NAME_LENGTH = 501
 NAME = R_NAME = {"type": "string", "pattern": "|".join(_NAME_OF_TYPE.values())}
 DID = generic.DID | {
@@ -26,4 +27,4 @@ DID = generic.DID | {
 }
 # What is attached exists already, so it needs no type.
 ATTACHMENT = generic.ATTACHMENT | {"properties": generic.ATTACHMENT["properties"] | {"dids": generic.R_DIDS}}
-SCHEMAS = {"attachment": ATTACHMENT, "did": DID, "dids": {"type": "array", "items": DID}}
+SCHEMAS = {"rse": RSE, "attachment": ATTACHMENT, "did": DID, "dids": {"type": "array", "items": DID}}
