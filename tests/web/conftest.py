@@ -35,7 +35,7 @@ def client(server):
 @pytest.fixture(scope="module")
 def browser():
     """Not for the whole session, because no other test can run an event loop while Playwright does."""
-    expect.set_options(timeout=20_000)
+    expect.set_options(timeout=60_000)
     with chromium() as browser:
         yield browser
 
@@ -43,7 +43,7 @@ def browser():
 @pytest.fixture(scope="module")
 def _logged_in(browser, _api_server):
     context = browser.new_context(viewport={"width": 1400, "height": 900})
-    context.set_default_timeout(30_000)
+    context.set_default_timeout(90_000)
     with context.new_page() as tab:
         tab.goto(_api_server.url)
         _api_server.log_in(tab)

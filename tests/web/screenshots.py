@@ -19,11 +19,11 @@ PICTURES = {
 
 def main(root):
     outputs, yesterday = Outputs(root), today() - ONE_DAY
-    write_showcase(outputs, yesterday, 200)
+    write_showcase(outputs, yesterday, 100)
     outputs.arrive_late("eos", yesterday - 40 * ONE_DAY)
     outputs.lose_catalogue("aaa", yesterday - 23 * ONE_DAY)
     outputs.lose(POPULARITY, yesterday - 61 * ONE_DAY)
-    with api_server(root, {"root": root}) as server, chromium() as browser:
+    with api_server(root, {"root": root, "reports": {"cold_days": 90}}) as server, chromium() as browser:
         tab = browser.new_page(viewport={"width": 1400, "height": 860})
         tab.goto(server.url)
         server.log_in(tab)

@@ -2,6 +2,7 @@
 
 import csv
 import html
+import json
 import re
 import subprocess
 import sys
@@ -81,6 +82,18 @@ def test_the_chart_has_each_stream_alone_and_gaps_for_days_not_counted(client, s
 def test_a_day_shows_its_accounting(client, settings):
     write_day(settings, DAY)
     assert "AAA 58 55 2 write: 2 0 1 /store/user: 1 0" in text(client, f"days/{DAY}")
+
+
+def test_a_day_shows_where_its_replicas_went_and_its_traces_only_if_they_are_due(client, settings):
+    outputs = Outputs(settings.root)
+    summary = outputs.replicas(DAY, [copy(MUONS, 1)]) / "_summary.json"
+    replicas = {"used": {"rows": 1200, "bytes": 555 * 10**12}, "unknown_to_dbs": {"rows": 3, "bytes": 2 * 10**9}}
+    summary.write_text(json.dumps(json.loads(summary.read_text()) | {"replicas": replicas}))
+    outputs.traces(DAY + ONE_DAY)
+    page = text(client, f"days/{DAY}")
+    assert "Used 1,200 555 TB Unknown to DBS 3 2 GB" in page
+    assert "Rucio traces" not in page
+    assert "Rucio traces Done" in text(client, f"days/{DAY + ONE_DAY}")
 
 
 def test_a_day_of_cmsspark_can_be_seen_and_downloaded_as_one_file(client, settings):

@@ -12,6 +12,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
 
+from cmspop.daily.accounting import describe_use
 from cmspop.days import LONGEST_RANGE, describe_days, today
 from cmspop.history.pipelines import PIPELINES
 from cmspop.reports.layout import describe_binary_bytes, describe_bytes, describe_snapshot
@@ -68,6 +69,7 @@ _templates.filters.update(
     count_of=count_of,
     day_ranges=describe_days,
     number="{:,.0f}".format,
+    replica_use=describe_use,
     size=describe_bytes,
     snapshot=describe_snapshot,
     prose=prose,
