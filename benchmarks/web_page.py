@@ -2,8 +2,8 @@
 
     python -m benchmarks.web_page WORKDIR [--days 366]
 
-A day has 300,000 rows of accesses, 20,000 of jobs, and 100,000 copies on disk. The days' large files are hard links
-to one day's, so all are in the page cache. The baseline gets the calendar's chart by summing each day's table.
+A day has 300,000 rows of accesses, 20,000 of jobs, and 100,000 copies on disk. Most large files are hard links to
+one day's, and the rest need 6 GB of disk. The baseline gets the calendar's chart by summing each day's table.
 """
 
 import json
@@ -22,16 +22,18 @@ from cmspop.daily.summary import SUMMARY
 from cmspop.days import days_ending
 from cmspop.history.pipelines import PIPELINES
 from cmspop.history.warming import warm
+from cmspop.phedex.pipeline import PHEDEX
 from cmspop.popularity.layout import READS
 from cmspop.popularity.pipeline import POPULARITY
 from tests.reports.outputs import STREAMS, Outputs, copy
-from tests.web.outputs import DAY, stream_input
+from tests.web.outputs import DAY, digest_of, stream_input
 from tests.web.server import api_server
 
 ROWS, JOBS, SITES, INPUT_FILES = 300_000, 20_000, 100, 50
 READ, ON_DISK = range(60_000), range(40_000, 90_000)  # Numbers of datasets.
 NAME = "/Sample{}_TuneCUETP8M1_13TeV-pythia8/RunIISummer16MiniAODv2-80X_mcRun2_asymptotic_v6-v1/MINIAODSIM"
 SITE = "T2_XX_Site{}"
+PART = "part-00000.csv"
 
 
 def write_last_day(outputs):
@@ -55,17 +57,19 @@ def write_last_day(outputs):
     return table, set(ON_DISK) - set(datasets.tolist())
 
 
-def repeat_last_day(settings, days):
-    for pipeline in PIPELINES:
-        for table in pipeline.tables:
-            last = Path(pipeline.folder(settings, DAY, table.name))
-            summary = json.loads((last / SUMMARY).read_text())
-            for day in days:
-                (folder := Path(pipeline.folder(settings, day, table.name))).mkdir(parents=True, exist_ok=True)
-                for name in summary["sizes"] if day != DAY else ():
-                    (folder / name).hardlink_to(last / name)
-                inputs = {name: stream_input(settings, name, day, INPUT_FILES) for name in summary["streams"]}
-                (folder / SUMMARY).write_bytes(msgspec.json.encode(summary | {"day": day, "inputs": inputs}))
+def repeat_last_day(settings, pipeline, table, days):
+    last = Path(pipeline.folder(settings, DAY, table))
+    summary, rows = json.loads((last / SUMMARY).read_text()), (last / PART).read_bytes()
+    for day in days:
+        (folder := Path(pipeline.folder(settings, day, table))).mkdir(parents=True, exist_ok=True)
+        if pipeline is PHEDEX:  # Its rows are checked against their folder's day.
+            (folder / PART).write_bytes(rows.replace(f"{DAY:%Y%m%d},".encode(), f"{day:%Y%m%d},".encode()))
+            summary["digest"] = digest_of(folder)
+        for name in summary["sizes"]:
+            if not (folder / name).exists():
+                (folder / name).hardlink_to(last / name)
+        inputs = {name: stream_input(settings, name, day, INPUT_FILES) for name in summary["streams"]}
+        (folder / SUMMARY).write_bytes(msgspec.json.encode(summary | {"day": day, "inputs": inputs}))
 
 
 def timed(work, *arguments):
@@ -74,15 +78,16 @@ def timed(work, *arguments):
 
 
 def sum_tables(settings, days):
-    tables = (pl.scan_csv(f"{POPULARITY.folder(settings, day)}/part-00000.csv") for day in days)
+    tables = (pl.scan_csv(f"{POPULARITY.folder(settings, day)}/{PART}") for day in days)
     return [table.group_by("stream").agg(pl.sum("nacc")).sort("stream").collect()["nacc"] for table in tables]
 
 
 def main(root, days):
     outputs, year = Outputs(root), days_ending(DAY, days)
     table, cold = write_last_day(outputs)
-    repeat_last_day(outputs.settings, year)
     for pipeline in PIPELINES:
+        for each in pipeline.tables:
+            repeat_last_day(outputs.settings, pipeline, each.name, year)
         warm(outputs.settings, pipeline, DAY)
 
     aaa = table.filter(stream="aaa")
@@ -108,6 +113,7 @@ def main(root, days):
         for name, (path, expected) in pages.items():
             answers, (first, *later) = zip(*(timed(client.get, f"cmspop/{path}") for _ in range(4)), strict=True)
             assert all(expected in answer.raise_for_status().text for answer in answers), name
+            assert "cannot be read" not in answers[-1].text, name
             rows.append((name, round(first, 2), round(statistics.median(later), 2)))
 
     sums, seconds = timed(sum_tables, outputs.settings, year[-366:])

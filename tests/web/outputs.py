@@ -58,7 +58,10 @@ def table_rows(day, rows):
 
 def stream_input(settings, stream, day, files=1):
     """Adds part files to the stream's folder until it has that many."""
-    (folder := Path(raw_folder(settings.root, stream, day))).mkdir(parents=True, exist_ok=True)
+    traces = f"{settings.root}/project/monitoring/archive/cms_rucio/raw/tracer/{day:%Y/%m/%d}"
+    (folder := Path(traces if stream == "traces" else raw_folder(settings.root, stream, day))).mkdir(
+        parents=True, exist_ok=True
+    )
     for number in range(files):
         if not (part := folder / f"part-{number:05}").exists():
             part.write_text("{}\n")

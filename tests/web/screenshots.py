@@ -25,13 +25,14 @@ def main(root):
     outputs.lose(POPULARITY, yesterday - 61 * ONE_DAY)
     with api_server(root, {"root": root, "reports": {"cold_days": 90}}) as server, chromium() as browser:
         tab = browser.new_page(viewport={"width": 1400, "height": 860})
+        tab.set_default_timeout(120_000)
         tab.goto(server.url)
         server.log_in(tab)
         for name, (view, theme) in PICTURES.items():
             tab.emulate_media(color_scheme=theme)
             tab.goto(server.framed(view))
             tab.frame_locator("iframe").locator("main").wait_for()
-            tab.wait_for_load_state("networkidle")
+            tab.frames[1].wait_for_load_state()
             tab.screenshot(path=IMAGES / f"{name}.png")
 
 

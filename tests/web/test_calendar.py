@@ -53,7 +53,7 @@ def test_a_retired_stream_is_not_waited_for(settings):
 def test_traces_have_a_row_only_from_their_first_day(settings):
     days = days_ending(DAY, 3)
     assert "traces" not in stream_rows(settings, survey(settings, days))
-    write_csv(f"{settings.root}/project/monitoring/archive/cms_rucio/raw/tracer/{days[1]:%Y/%m/%d}", [["{}"]])
+    stream_input(settings, "traces", days[1])
     before, *due = stream_rows(settings, survey(settings, days))["traces"]
     assert (before, [cell.status.day for cell in due]) == (None, days[1:])
 
