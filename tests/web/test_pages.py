@@ -154,7 +154,7 @@ def test_a_bad_address_gets_its_cause(client, path, status, message):
 
 def test_a_mistyped_setting_is_named(server, client):
     server.settings_file.write_text('{"rot": "/"}')
-    assert "unknown field `rot`" in text(client, "", 500)
+    assert "unknown field rot" in text(client, "", 500)
 
 
 def test_a_source_that_watched_no_day_shows_no_zero(client, settings):
