@@ -41,7 +41,7 @@ def write_archive(settings: Settings, days: Sequence[date]) -> None:
 
 
 def _write_rucio(writer: ArchiveWriter, replicas: list[Replica], day: date, last_day: date) -> None:
-    writer.rucio(day, replicas)
+    writer.rucio(day, replicas, owners.rules_of(replicas, last_day))
     write_usage(writer.sqoop_folder(f"rucio/{day}"), replicas, owners.capacities(replicas))
 
 
