@@ -52,11 +52,8 @@ def test_rows_of_full_width(spark, tmp_path):
 def test_files_of_a_dataset_or_block_that_is_newer_than_its_table_are_uncatalogued(tmp_path, seven_buckets):
     of_new_dataset = Block(3, Dataset(3, "/New/V/AOD", DAY), ("/store/data/new/1.root",))
     new_block = Block(4, MUON, ("/store/data/muon/3.root",))
-    writer, later = ArchiveWriter(tmp_path), ArchiveWriter(tmp_path / "an hour later")
-    writer.dbs([MUON_BLOCK], NEXT)
-    later.dbs(blocks := [MUON_BLOCK, of_new_dataset, new_block], NEXT)
-    files = f"dbs/PROD_GLOBAL/{NEXT}/FILES"
-    shutil.copytree(later.sqoop_folder(files), writer.sqoop_folder(files), dirs_exist_ok=True)
+    blocks = [MUON_BLOCK, of_new_dataset, new_block]
+    writer = dump_files_later(tmp_path, blocks[:1], blocks[1:])
     on_tape = Replica(MUON_BLOCK, "T1_US_FNAL_MSS", DAY)
     writer.rucio(PRESENT_DAY, [on_tape, *(Replica(block, "T2_DE_DESY", DAY) for block in blocks)])
     writer.eos(PRESENT_DAY, [Access(block.files[0]) for block in blocks], ["2020"])
@@ -127,3 +124,30 @@ def test_scrutinys_events_are_neither_lost_nor_doubled(spark, tmp_path, short_du
     shutil.copy(files / "part-m-00001.gz", files / "part-m-00002.gz")
     with pytest.raises(DataError, match=r"part-m-00002\.gz hold the same records"):
         events(spark, tmp_path, PRESENT_DAY)
+
+
+def dump_files_later(root, blocks, new_blocks):
+    """FILES lists the files of `new_blocks` too, which the other tables lack."""
+    writer, later = ArchiveWriter(root), ArchiveWriter(root / "an hour later")
+    writer.dbs(blocks, NEXT)
+    later.dbs([*blocks, *new_blocks], NEXT)
+    files = f"dbs/PROD_GLOBAL/{NEXT}/FILES"
+    shutil.copytree(later.sqoop_folder(files), writer.sqoop_folder(files), dirs_exist_ok=True)
+    return writer
+
+
+@pytest.mark.parametrize(
+    ("lacking", "code", "said"), [(10_000, 0, "1 counted"), (10_001, 1, "BLOCKS is incomplete: it lacks 10,001 blocks")]
+)
+def test_more_new_blocks_than_cms_makes_mean_that_blocks_has_lost_a_part(tmp_path, seven_buckets, lacking, code, said):
+    new = [Block(2 + n, MUON, (f"/store/data/new/{n}.root",)) for n in range(lacking)]
+    dump_files_later(tmp_path, [MUON_BLOCK], new).aaa(PRESENT_DAY, [Access(FILE)])
+    assert said in invoke("aggregate", "--root", tmp_path, "--date", PRESENT_DAY, "--streams", "aaa", code=code)
+
+
+@pytest.mark.parametrize(("lacking", "code", "said"), [(998, 0, "1 uncatalogued"), (500, 65, "lacks dataset 500")])
+def test_a_new_dataset_need_not_have_the_highest_id(tmp_path, seven_buckets, lacking, code, said):
+    blocks = [Block(n, Dataset(n, f"/P{n}/V/AOD", DAY), (f"/store/data/{n}.root",)) for n in range(1001)]
+    new = blocks.pop(lacking)
+    dump_files_later(tmp_path, blocks, [new]).aaa(PRESENT_DAY, [Access(block.files[0]) for block in (new, blocks[-1])])
+    assert said in invoke("aggregate", "--root", tmp_path, "--date", PRESENT_DAY, "--streams", "aaa", code=code)

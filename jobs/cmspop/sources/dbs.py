@@ -37,14 +37,19 @@ class Files:
     folder: str
     last_dataset: int
     last_block: int
+    late_datasets: list[int]  # The ids just below `last_dataset` that DATASETS lacks.
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"rows": None}  # Tasks need only the rest.
 
     @property
+    def is_of_new_dataset(self) -> pl.Expr:
+        return (pl.col("dataset_id") > self.last_dataset) | pl.col("dataset_id").is_in(self.late_datasets)
+
+    @property
     def is_new(self) -> pl.Expr:
         """Of a dataset or block that was made after its table was dumped. Such a file counts as uncatalogued."""
-        return (pl.col("dataset_id") > self.last_dataset) | (pl.col("block_id") > self.last_block)
+        return self.is_of_new_dataset | (pl.col("block_id") > self.last_block)
 
     def listed(self, bucket: pl.DataFrame) -> pl.DataFrame:
         """key, dataset_id, block_id, and the columns that were asked for. New files are among them."""
@@ -115,11 +120,11 @@ def _checked_files(spark: Spark, dump: Inputs, parse: Callable[[Chunk], pl.DataF
 
     def read() -> Files:
         rows = scan(spark, dump["FILES"].files, parse, schema | {"files": pl.UInt32}, is_csv=True).by("key")
-        last_dataset = combine(lambda named: named.select(pl.max("dataset_id")), datasets(spark, dump)).collect()
+        ids = combine(lambda named: named.select("dataset_id"), datasets(spark, dump)).collect().to_series()
         found = combine(_compare_blocks, rows, _stated_blocks(spark, dump["BLOCKS"])).collect()
         if reason := _incompleteness(found, dump):
             raise IncompleteDumpError(reason, tables)
-        return Files(rows, dump["FILES"].folder, _largest(last_dataset.to_series()), _largest(found["last"]))
+        return Files(rows, dump["FILES"].folder, _largest(ids), _largest(found["last"]), _gaps_near_the_end(ids))
 
     return spark.shared(f"FILES {list(schema)}", tuple(tables.values()), read)
 
@@ -157,7 +162,13 @@ def _incompleteness(buckets: pl.DataFrame, dump: Inputs) -> str | None:
 
 
 def _largest(ids: pl.Series) -> int:
-    return int(max(ids.drop_nulls(), default=-1))
+    return int(max(ids.drop_nulls().top_k(1), default=-1))
+
+
+def _gaps_near_the_end(ids: pl.Series) -> list[int]:
+    """DBS takes ids from cached, unordered sequences, so a new dataset's may be a little lower than an older one's."""
+    last, reach = _largest(ids), int(_MOST_NEW_SHARE * len(ids))
+    return sorted(set(range(last - reach, last)).difference(ids.top_k(reach + 1)))
 
 
 def blocks(spark: Spark, dump: Inputs) -> PartitionedFrame:
