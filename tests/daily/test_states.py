@@ -1,5 +1,6 @@
 """A day's state is true, whatever happened to its input, its output or its records."""
 
+import gzip
 import json
 import os
 import shutil
@@ -214,3 +215,45 @@ def test_a_day_whose_input_cannot_come_says_so(tmp_path):
     message = invoke("phedex", "--root", tmp_path, "--date", PRESENT_DAY, "--inst", "phys03", code=1)
     assert "can never run. DBS: the instance phys03 is no longer dumped" in message
     assert states("--root", tmp_path, "--date", PRESENT_DAY + timedelta(9), "--dag", "cms_phedex") == ["waiting"]
+
+
+@pytest.mark.parametrize(("command", "folder"), [("phedex", "phedex"), ("dbs-condor", "dbs_condor/dataset")])
+def test_a_day_of_ours_that_has_lost_its_summary_is_not_taken_for_cmssparks(tmp_path, command, folder):
+    small_archive(tmp_path).condor(DAY, [{"GlobalJobId": "a", "Status": "Completed", "RecordTime": 1485907200}])
+    day = ["--root", tmp_path, "--date", DAY]
+    invoke(command, *day)
+    (tmp_path / f"cms/{folder}/2017/02/01/_summary.json").unlink()
+    assert states(*day, "--dag", f"cms_{command.replace('-', '_')}") == ["ready"]
+
+
+def test_with_no_date_a_stale_day_is_counted_again(root):
+    (root / AAA / "late.json").write_text(json.dumps({"data": {"file_lfn": FILE}}) + "\n")
+    assert "aaa: 5 records" in invoke("aggregate", "--root", root)
+
+
+def test_a_newer_generation_is_news_only_once_a_rerun_would_read_it(root):
+    ArchiveWriter(root).cmssw_json(DAY, [Access(FILE)])
+    (unfinished := ArchiveWriter(root).monit_folder("cmssw_pop/raw/metric", DAY) / "_temporary").mkdir()
+    assert (status(root)["state"], action(root)) == ("done", [])
+    unfinished.rmdir()
+    assert (status(root)["state"], action(root)) == ("stale", ["trigger"])
+
+
+def test_a_part_that_compaction_merged_into_another_is_not_lost(tmp_path):
+    small_archive(tmp_path, reads=4)
+    (late := tmp_path / AAA / "late.json").write_text(json.dumps({"data": {"file_lfn": FILE}}) + "\n")
+    aggregate(tmp_path, "--streams", "aaa")
+    part = tmp_path / AAA / "part-00001.json.gz"
+    part.write_bytes(gzip.compress(gzip.decompress(part.read_bytes()) + late.read_bytes()))
+    late.unlink()
+    assert "aaa: 5 records" in aggregate(tmp_path, "--streams", "aaa")
+
+
+def test_an_older_snapshot_replaces_the_days_own_only_by_force(root):
+    writer = ArchiveWriter(root)
+    shutil.rmtree(writer.sqoop_folder("phedex"))
+    writer.phedex(DAY - timedelta(1), REPLICAS[:1])
+    before = contents(output(root))
+    assert "03h00m00s is no longer complete, and only an older snapshot is" in aggregate(root, code=65)
+    assert contents(output(root)) == before
+    assert "4 rows" in aggregate(root, "--force")

@@ -117,3 +117,13 @@ def test_a_damaged_output_hides_no_other_day_and_can_be_replaced(spark, tmp_path
     assert "_summary.json is damaged" in invoke("aggregate", "--root", tmp_path, "--date", DAY, code=1)
     invoke("aggregate", "--root", tmp_path, "--date", DAY, "--force")
     assert status(tmp_path)["rows"] == 5
+
+
+@pytest.mark.parametrize(
+    ("reports", "flags"), [(250, []), (249, ["aaa: 249 of 1,000 records give Block, usually 1,000"])]
+)
+def test_a_field_that_gives_signs_of_use_is_flagged_when_it_dwindles(tmp_path, reports, flags):
+    for back in range(4):
+        day, giving = DAY - timedelta(back), {"Block": 1000 if back else reports, "Unused": 0}
+        write_day(output(tmp_path, day), day=day, streams={"aaa": counts(1000) | {"records_with": giving}})
+    assert [flag["message"] for flag in status(tmp_path)["flags"]] == flags

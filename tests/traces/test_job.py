@@ -87,3 +87,30 @@ def test_it_idles_before_the_first_traces_and_after_they_are_retired(tmp_path):
     summarise(tmp_path, [{"eventType": "get", "filename": FILE}])
     assert states("--root", tmp_path) == ["done", "waiting"]
     assert states("--config", settings_file(tmp_path, root=tmp_path, retired={"traces": DAY})) == ["done"]
+
+
+def add_small_file(root, name, *traces):
+    folder = ArchiveWriter(root).monit_folder("cms_rucio/raw/tracer", DAY)
+    (folder / f"{name}.json").write_text("".join(json.dumps({"data": trace}) + "\n" for trace in traces))
+
+
+def test_small_files_that_are_twins_or_hold_one_nameless_trace_are_no_damage(tmp_path):
+    write_traces(tmp_path, [{"eventType": "get", "filename": FILE}] * 200)
+    for number in range(6):
+        add_small_file(tmp_path, f"twin-{number}", {"eventType": "touch", "dataset": JETS.name})
+    add_small_file(tmp_path, "odd", {"eventType": "get"})
+    invoke("traces", "--root", tmp_path, "--date", DAY)
+    folder = tmp_path / f"cms/traces/{DAY:%Y/%m/%d}"
+    assert {row["dataset"]: row["traces"] for row in read_csv(folder)} == {MUON.name: "200", JETS.name: "1"}
+    counts = read_summary(folder)["streams"]["traces"]
+    assert [counts[name] for name in ("records", "counted", "duplicate", "unreadable")] == [207, 201, 5, 1]
+    assert states("--root", tmp_path) == ["done", "waiting"]
+
+    (ArchiveWriter(tmp_path).monit_folder("cms_rucio/raw/tracer", DAY) / "odd.json").write_bytes(b"\x1f\x8b\x08\n")
+    assert "odd.json" in invoke("traces", "--root", tmp_path, "--date", DAY, "--force", code=65)
+
+
+def test_a_day_that_has_lost_its_summary_is_not_taken_for_cmssparks(tmp_path):
+    summarise(tmp_path, [{"eventType": "get", "filename": FILE}])
+    (tmp_path / f"cms/traces/{DAY:%Y/%m/%d}/_summary.json").unlink()
+    assert states("--root", tmp_path) == ["ready", "waiting"]

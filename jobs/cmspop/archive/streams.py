@@ -52,7 +52,11 @@ class Stream(Source):
         if not old.lists_all:  # It was made before some generations were known, so those are no news.
             folders.sort(key=lambda folder: not old.is_at(folder))
         for folder in folders:
-            now = list_files(finder.storage, folder)
+            try:
+                # A rerun passes over another generation until it is ready, so until then it is no news.
+                now = (list_files if old.is_at(folder) else list_input)(finder.storage, folder)
+            except NotReadyError:
+                continue
             if any(file.size for file in now.files):
                 return bool(old.changed_in(now))
         return False

@@ -13,6 +13,7 @@ from cmspop.daily.depositing import deposit
 from cmspop.daily.pipeline import Pipeline
 from cmspop.daily.published import PublishedDay
 from cmspop.daily.running import run_days
+from cmspop.daily.status import day_statuses
 from cmspop.daily.summary import Summary
 from cmspop.days import describe_days
 from cmspop.errors import CmspopError, DataError, NotReadyError, describe_error
@@ -54,7 +55,7 @@ def _command(pipeline: Pipeline) -> click.Command:
         click.option("--inst", type=click.Choice(DBS_INSTANCES, case_sensitive=False), help="The DBS instance."),
         click.option("--master", metavar="URL", help="Spark's master.  [default: embedded]"),
         click.option("--yarn", is_flag=True, help="Run on YARN."),
-        click.option("--force", is_flag=True, help="Replace a day that has more streams or another DBS instance."),
+        click.option("--force", is_flag=True, help="Replace a day that had more input or another DBS instance."),
     ]
     callback = with_settings(run)
     for option in reversed(options):
@@ -67,7 +68,7 @@ def _newest_day_to_run(settings: Settings, pipeline: Pipeline) -> list[date]:
     for day in sorted({day for stream in streams for day in stream.days(finder)}, reverse=True):
         if not finder.survey(pipeline.needed_streams(settings, day), day).missing:
             (published := PublishedDay.of(settings, pipeline, day)).recover()
-            if not published.exists or published.damage() or published.missing_streams(settings):
+            if day_statuses(settings, pipeline, [day], sending=False)[0].state != "done":
                 return [day]
             click.echo(f"{day}, the newest day that all streams have, is already done: {published.folder()}")
             return []
@@ -106,9 +107,10 @@ def _print_summary(summary: Summary, folder: str) -> None:
         click.echo(
             f"  {stream}: {counts.records:,} records = {counts.counted:,} counted"
             f" + {counts.not_a_read:,} not a read + {counts.duplicate:,} duplicate"
-            f" + {counts.uncatalogued:,} uncatalogued + {counts.unreadable:,} unreadable\n    of the counted, "
-            + ", ".join(f"{records:,} give their {field}" for field, records in counts.counted_with.items())
+            f" + {counts.uncatalogued:,} uncatalogued + {counts.unreadable:,} unreadable"
         )
+        if giving := [f"{records:,} give their {field}" for field, records in counts.counted_with.items()]:
+            click.echo(f"    of the counted, {', '.join(giving)}")
     if summary.replicas:
         click.echo(f"  {describe_replicas(summary.replicas)}")
 

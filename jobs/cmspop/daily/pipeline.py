@@ -68,6 +68,7 @@ class Pipeline:
     choose_sources: Callable[[Settings, date], Sequence[Source]] | None = None  # Where a day needs only some.
     is_sent: bool = False  # To MONIT.
     is_optional: bool = False  # An archive may lack its stream, or have it only from some day on.
+    succeeds_cmsspark: bool = True  # If so, a day that has only a CSV is CMSSpark's. If not, it is damaged.
 
     @property
     def dag_id(self) -> str:
@@ -89,10 +90,11 @@ class Pipeline:
         return min([*days, *(day for stream in self.streams for day in stream.days(finder))], default=None)
 
     def due_days(self, finder: Finder, days: Sequence[date]) -> list[date]:
-        """Those that it has to run for. An optional pipeline idles before its first day and after it is retired."""
+        """Those that it has to run for. An optional pipeline idles before its stream begins and after it ends."""
         if not self.is_optional:
             return list(days)
-        first, last = self.first_day(finder), finder.settings.retired.get(self.name, date.max)
+        first, retired = self.first_day(finder), finder.settings.retired
+        last = min((retired[stream.name] for stream in self.streams if stream.name in retired), default=date.max)
         return [day for day in days if first and first <= day <= last]
 
     def writing_to(self, output: str | None) -> "Pipeline":

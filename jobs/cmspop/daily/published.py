@@ -55,15 +55,15 @@ class PublishedDay:
     @property
     def by_cmsspark(self) -> bool:
         """CMSSpark wrote neither a summary nor side files."""
-        ours = {SUMMARY, *self.pipeline.tables[0].side_files}
-        return self.exists and ours.isdisjoint(file.name for file in self.files())
+        is_ours = any(file.name == SUMMARY or file.name.endswith(".parquet") for file in self.files())
+        return self.pipeline.succeeds_cmsspark and self.exists and not is_ours
 
     def missing_streams(self, settings: Settings) -> list[str]:
         """The streams that the settings need and the day was counted without."""
         if not (summary := self.summary()):
             return []
         needed = self.pipeline.needed_streams(settings, summary.day)
-        return [stream.name for stream in needed if stream.name not in summary.streams]
+        return [stream.name for stream in needed if stream.name not in {*summary.streams, *summary.inputs}]
 
     def damage(self) -> str | None:
         """How the files differ from what their summaries describe. None if they do not, or the day is not ours."""

@@ -53,12 +53,17 @@ def find_losses(old: PublishedDay, inputs: Inputs, streams: Mapping[str, Counts]
             continue
         if name == "replicas" and then.taken and now.taken and now.taken < then.taken:
             losses.append(DataError(f"{then.folder} is no longer complete, and only an older snapshot is: {_FORCE}"))
-        elif then.is_at(now.folder):
-            # A folder that was written anew, with no fewer records, may have any files.
-            is_rewritten = len(then.changed_in(now)) == len(now.files)
-            if not is_rewritten or (name in streams and streams[name].records < summary.streams[name].records):
-                losses += list(_lost_files(then, now))[:1]
+        elif then.is_at(now.folder) and not _is_compacted(then, now, summary.streams.get(name), streams.get(name)):
+            losses += list(_lost_files(then, now))[:1]
     return losses
+
+
+def _is_compacted(then: Input, now: Input, before: Counts | None, after: Counts | None) -> bool:
+    """It has just as many records in other files, or all its files were written anew and hold no fewer."""
+    is_rewritten = len(then.changed_in(now)) == len(now.files)
+    if not (before and after):
+        return is_rewritten
+    return after.records == before.records or (is_rewritten and after.records > before.records)
 
 
 def _lost_files(then: Input, now: Input) -> Iterator[DataError]:

@@ -5,6 +5,7 @@ import polars as pl
 from cmspop.sources import values
 from cmspop.sources.monit_json import DAMAGED
 from cmspop.spark.chunks import Chunk
+from cmspop.spark.readings import NOT_RECORDS
 
 _NOTHING = pl.lit(None, pl.String)
 
@@ -36,7 +37,7 @@ def accesses(
     )
     unreadable = (
         pl.when(DAMAGED)
-        .then(pl.lit(f"are not valid records in {chunk.path}"))
+        .then(pl.lit(f"{NOT_RECORDS} in {chunk.path}"))
         .when(pl.col("reason").is_null() & pl.col("file").is_null())
         .then(pl.lit(f"lack the field {file_field} in {chunk.path}"))
     )

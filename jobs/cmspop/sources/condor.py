@@ -32,6 +32,7 @@ def parse(chunk: "Chunk", day: date) -> "pl.DataFrame":
 
     from cmspop.sources import values
     from cmspop.sources.monit_json import DAMAGED, read_monit
+    from cmspop.spark.readings import NOT_RECORDS
 
     records = read_monit(chunk.lines, _FIELDS, lists=_NAMES)
     primary = pl.concat_str(pl.lit(""), *(values.label(pl.col(part)) for part in _PRIMARY), separator="/")
@@ -62,7 +63,7 @@ def parse(chunk: "Chunk", day: date) -> "pl.DataFrame":
         )
         for field in _REQUIRED
     ]
-    unreadable = pl.coalesce(pl.when(DAMAGED).then(pl.lit(f"are not valid records in {chunk.path}")), *lacking)
+    unreadable = pl.coalesce(pl.when(DAMAGED).then(pl.lit(f"{NOT_RECORDS} in {chunk.path}")), *lacking)
     not_counted = (
         pl.when(~finished)
         .then(pl.lit("unfinished"))

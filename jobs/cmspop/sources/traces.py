@@ -20,6 +20,7 @@ def parse(chunk: "Chunk") -> "pl.DataFrame":
 
     from cmspop.sources import values
     from cmspop.sources.monit_json import DAMAGED, read_monit
+    from cmspop.spark.readings import NOT_RECORDS
 
     def as_dataset(name: pl.Expr) -> pl.Expr:
         plain = values.dataset(name)
@@ -32,7 +33,7 @@ def parse(chunk: "Chunk") -> "pl.DataFrame":
     is_other_event = ~event.str.contains(r"^(?:get|sm_get|download$|touch$)") | event.str.ends_with("_es")
     unreadable = (
         pl.when(DAMAGED)
-        .then(pl.lit(f"are not valid records in {chunk.path}"))
+        .then(pl.lit(f"{NOT_RECORDS} in {chunk.path}"))
         .when(~is_other_event.fill_null(False) & name.is_null() & values.text(pl.col("dataset")).is_null())
         .then(pl.lit(f"lack the fields filename, name and dataset in {chunk.path}"))
     )

@@ -12,6 +12,18 @@ from cmspop.errors import DataError
 from cmspop.spark.chunks import Chunk
 
 UNREADABLE_SHARE = 0.01
+NOT_RECORDS = "are not valid records"  # How the reason begins for lines that do not parse.
+
+
+class TwinsError(DataError):
+    """Some files of a scan hold the same records as another."""
+
+    def __init__(self, original: str, copies: dict[str, int]) -> None:
+        """`copies` has each copy's path and its number of records. `original` is what the first one repeats."""
+        first, *others = copies
+        more = f". Further files that repeat another: {len(others):,}" if others else ""
+        super().__init__(f"{original} and {first} hold the same records: remove one of them{more}", first)
+        self.copies = copies
 
 
 @dataclass
@@ -65,10 +77,13 @@ def find_damage(readings: Iterable[Reading]) -> Iterator[DataError]:
 
 def _twins(files: Iterable[Reading]) -> Iterator[DataError]:
     seen: dict[tuple[int, int, int], str] = {}
+    twins = []
     for file in files:
         fingerprint = (file.length, file.crc, file.line_hashes)
-        if any(fingerprint) and (twin := seen.setdefault(fingerprint, file.path)) != file.path:
-            yield DataError(f"{twin} and {file.path} hold the same records: remove one of them", file.path)
+        if any(fingerprint) and (original := seen.setdefault(fingerprint, file.path)) != file.path:
+            twins.append((original, file))
+    if twins:
+        yield TwinsError(twins[0][0], {copy.path: copy.records for _, copy in twins})
 
 
 def _unreadable(files: list[Reading]) -> Iterator[DataError]:
@@ -82,5 +97,7 @@ def _unreadable(files: list[Reading]) -> Iterator[DataError]:
         yield failure(worst, f"{unreadable:,} of {possible:,} possible reads are unreadable, more than 1%")
         return
     for file in files:
-        if (count := file.unreadable.total()) > file.records / 2:
+        # One record that parses and lacks a field says nothing about its file, however small that is.
+        is_one_odd_record = file.records == 1 and not any(note.startswith(NOT_RECORDS) for note in file.unreadable)
+        if (count := file.unreadable.total()) > file.records / 2 and not is_one_odd_record:
             yield failure(file, f"{count:,} of one file's {file.records:,} records are unreadable, more than half")

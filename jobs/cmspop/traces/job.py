@@ -6,10 +6,12 @@ import polars as pl
 
 from cmspop.daily.accounting import account
 from cmspop.daily.pipeline import Draft, Written
+from cmspop.errors import DataError
 from cmspop.sources import dbs, traces
 from cmspop.spark.chunks import Chunk
 from cmspop.spark.frames import combine
 from cmspop.spark.output import in_one_task, write_csv
+from cmspop.spark.readings import TwinsError
 from cmspop.spark.scan import KEY, scan, with_key
 
 _LABELS = ["named", "sites", "outcome", "note"]  # `named` is the dataset that the trace itself names.
@@ -17,6 +19,17 @@ _SCHEMA = {**KEY, **dict.fromkeys(_LABELS, pl.String), "records": pl.Int64}
 
 
 def sum_traces(draft: Draft) -> Written:
+    """Among so many small files twins are no damage: the sums are then made again, with one file of each kind."""
+    try:
+        return _sum_without(draft, {})
+    except DataError as damage:
+        twins = (cause for cause in damage.causes if cause.lies_in(draft.inputs["traces"].folder))
+        if not (copies := next((cause.copies for cause in twins if isinstance(cause, TwinsError)), None)):
+            raise
+        return _sum_without(draft, copies)
+
+
+def _sum_without(draft: Draft, copies: dict[str, int]) -> Written:
     spark, inputs, day, folder, storage = draft.spark, draft.inputs, draft.day, draft.folder, draft.settings.storage
     folders = {name: used.folder for name, used in inputs.items()}
     files = dbs.files(spark, inputs)
@@ -32,10 +45,11 @@ def sum_traces(draft: Draft) -> Written:
         judged = pl.when(is_known).then(pl.lit("counted")).otherwise(pl.lit("uncatalogued"))
         sums = sums.with_columns(pl.col("outcome").fill_null(judged))
         outcomes = sums.group_by("outcome", "note").agg(pl.sum("records")).rows()
-        counts = account("traces", folders["traces"], outcomes, {})
+        counts = account("traces", folders["traces"], [*outcomes, ("duplicate", None, sum(copies.values()))], {})
         return Written([write_csv(storage, _table(sums.filter(outcome="counted"), day), folder)], {"traces": counts})
 
-    by_file = scan(spark, inputs["traces"].files, _count_chunk, _SCHEMA).by("key")
+    originals = [file for file in inputs["traces"].files if file.path not in copies]
+    by_file = scan(spark, originals, _count_chunk, _SCHEMA).by("key")
     by_dataset = combine(with_dataset_ids, by_file, files.rows).by("dataset_id")
     return in_one_task(write, combine(with_names, by_dataset, dbs.datasets(spark, inputs)).gathered())
 

@@ -22,4 +22,5 @@ TRACES = Pipeline(
     standard_path="cms/traces",
     configured_path=lambda settings: settings.traces_output_dir,
     is_optional=True,
+    succeeds_cmsspark=False,
 )
