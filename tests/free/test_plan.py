@@ -192,6 +192,8 @@ def test_a_day_of_phedex_lists_copies(world):
     assert (folder / "plan.csv").read_text().splitlines()[1:] == [f"{name_of('A')},7,7,,,"]
     assert reasons(folder) == {"B": "not complete on tape"}
     assert sorted(path.name for path in folder.iterdir()) == ["left_out.csv", "plan.csv", "plan.json"]
+    (keep := world.root / "keep.txt").touch()
+    assert "keep.txt names no dataset" in world.free(PISA, "--keep", keep)[0]
     assert "did you mean T2_IT_Pisa" in world.free("T2_IT_Pisaa", code=1)[0]
 
 

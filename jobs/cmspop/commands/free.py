@@ -41,7 +41,10 @@ def free(
     for name, value in {"--keep": keep, "--fout": fout}.items():
         if value == "":  # An unset shell variable must not pass for a plan with nothing to keep.
             raise click.BadParameter("it is empty", param_hint=name)
-    summary, files = plan_to_free(settings, site, target, day, days, read_keep_list(keep) if keep else ())
+    kept = read_keep_list(keep) if keep else []
+    summary, files = plan_to_free(settings, site, target, day, days, kept)
+    if keep and not kept:
+        summary.notes.insert(0, f"{keep} names no dataset, so it keeps nothing.")
     # A refusal too, so that nobody runs an older script.
     save_plan(settings.storage, folder := settings.locate(fout), summary, files)
     if as_json:

@@ -10,7 +10,8 @@ from starlette.exceptions import HTTPException
 
 from cmspop.errors import CmspopError, DataError, NotReadyError, describe_error
 from cmspop.popularity.pipeline import POPULARITY
-from cmspop_airflow.web import cold_page, day_pages, report_pages, usage_page
+from cmspop.reports.cold import UnknownSiteError
+from cmspop_airflow.web import cold_page, day_pages, replay_page, report_pages, site_pages, usage_page
 from cmspop_airflow.web.rendering import render
 
 _HEADINGS = {
@@ -28,6 +29,8 @@ app = FastAPI(openapi_url=None, dependencies=[Depends(may_read)])
 app.include_router(day_pages.router)
 app.include_router(cold_page.router)
 app.include_router(report_pages.router)
+app.include_router(site_pages.router)
+app.include_router(replay_page.router)
 app.include_router(usage_page.router)
 app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
 
@@ -52,5 +55,7 @@ def _mistyped(request: Request, error: RequestValidationError) -> Response:
 @app.exception_handler(CmspopError)
 @app.exception_handler(OSError)
 def _failed(request: Request, error: Exception) -> Response:
-    status = 404 if isinstance(error, NotReadyError) else 409 if isinstance(error, DataError) else 500
+    status = (
+        404 if isinstance(error, NotReadyError | UnknownSiteError) else 409 if isinstance(error, DataError) else 500
+    )
     return _error_page(request, status, describe_error(error))

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import polars as pl
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
-from cmspop.reports.cold import ColdList, UnknownSiteError, find_cold
+from cmspop.reports.cold import ColdList, find_cold
 from cmspop.reports.layout import SiteTotals
 from cmspop_airflow.web.downloads import csv_download, file_download
 from cmspop_airflow.web.listing import Column, Listing, Position
@@ -49,18 +49,14 @@ class Choice:
     listing: Listing
 
 
-def _choice(
-    settings: CurrentSettings,
-    position: Position,
-    site: Words = "",
-    tier: Words = "",
-    days: WindowDays = None,
-    view: View = "cold",
-) -> Choice:
-    try:
-        found = find_cold(settings, days=days, site=site or None, tiers=tier.replace(",", " ").split())
-    except UnknownSiteError as error:
-        raise HTTPException(404, str(error)) from None
+def _found(settings: CurrentSettings, site: Words = "", tier: Words = "", days: WindowDays = None) -> ColdList:
+    return find_cold(settings, days=days, site=site or None, tiers=tier.replace(",", " ").split())
+
+
+Found = Annotated[ColdList, Depends(_found)]
+
+
+def _choice(found: Found, position: Position, view: View = "cold") -> Choice:
     is_on_tape = pl.col("on_tape").fill_null(False)
     tables: dict[View, pl.DataFrame] = {
         "cold": found.cold.filter(is_on_tape),

@@ -1,7 +1,8 @@
 """What pages are given."""
 
+from collections.abc import Callable
 from datetime import date
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, HTTPException, Query
 
@@ -9,17 +10,23 @@ from cmspop.days import LONGEST_RANGE, parse_day
 from cmspop.errors import CmspopError
 from cmspop.settings import Settings, load_settings
 
+T = TypeVar("T")
+
 
 def _settings() -> Settings:
     """Read for each request, as DAG files do, so that a change needs no restart."""
     return load_settings()
 
 
-def typed_day(day: str) -> date:
+def typed(parse: Callable[[str], T], text: str) -> T:
     try:
-        return parse_day(day)
+        return parse(text)
     except CmspopError as error:
         raise HTTPException(400, str(error)) from None
+
+
+def typed_day(day: str) -> date:
+    return typed(parse_day, day)
 
 
 CurrentSettings = Annotated[Settings, Depends(_settings)]
