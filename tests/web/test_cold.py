@@ -185,7 +185,7 @@ def test_one_damaged_old_day_is_named_and_hides_nothing(open_page, outputs):
     (old / "_reads.parquet").write_text("damaged")
     for view in ("cold", f"dataset?name={IDLE}"):
         frame = open_page(view)
-        expect(frame.locator(".notes")).to_contain_text(f"{POPULARITY.title}: 2016-06-01 cannot be read")
+        expect(frame.locator(".notes").first).to_contain_text(f"{POPULARITY.title}: 2016-06-01 cannot be read")
         expect(frame.locator("main")).to_contain_text(IDLE)
 
 
