@@ -14,7 +14,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	touch $@
 
 demo: install
-	$(BIN)/cmspop demo
+	$(BIN)/cmspop demo --present --fresh
 
 # What YARN's executors run. For drivers in another environment: make executor-archive DRIVER_PYTHON=/its/bin/python
 executor-archive: install

@@ -4,6 +4,7 @@ import configparser
 import itertools
 import json
 import re
+import secrets
 import subprocess
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,9 +17,9 @@ import psutil
 import pytest
 
 from cmspop.days import today
+from cmspop.demo.airflow_services import PASSWORD_FILE, USER, set_password
 from cmspop.demo.archive_writer import ArchiveWriter
 from cmspop.demo.local_airflow import LocalAirflow
-from cmspop.demo.web_ui import PASSWORD_FILE, USER, airflow_services
 from cmspop.demo.world import World
 from cmspop.monit.broker import Broker
 from cmspop.settings.credentials import read_destination
@@ -28,7 +29,7 @@ from tests.servers.activemq import ActiveMq, subscribed
 from tests.servers.hadoop import ARCHIVIST
 from tests.servers.hadoop_setup import lasting_port
 from tests.servers.postgres import postgres
-from tests.servers.process import wait_until
+from tests.servers.process import is_listening, running, wait_until
 from tests.support.archives import output, read_csv, settings_file
 from tests.support.check import check
 from tests.support.commands import BIN, invoke
@@ -96,31 +97,33 @@ class Scheduler:
 @contextmanager
 def scheduler(home, config, port, environment, day):
     """Airflow on PostgreSQL, with the recipe's bundle and connection."""
-    airflow, ini = LocalAirflow(home, config), configparser.ConfigParser()
+    airflow, ini, url = LocalAirflow(home, config), configparser.ConfigParser(), f"http://127.0.0.1:{port}"
     ini.read_string(recipe.block("ini"))
-    with postgres() as database:
-        environment = environment | {
-            "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": database,
+    set_password(airflow, password := secrets.token_hex())
+    with ExitStack() as stack:
+        options = {
+            "AIRFLOW__API__HOST": "127.0.0.1",
+            "AIRFLOW__API__PORT": str(port),
+            "AIRFLOW__API__BASE_URL": url,
+            "AIRFLOW__CORE__PARALLELISM": "4",
+            "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "300",
+            "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": stack.enter_context(postgres()),
             "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": ini["dag_processor"]["dag_bundle_config_list"],
             "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
-            "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "300",
             "AIRFLOW__DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": "300",
             "AIRFLOW_CONN_SPARK_DEFAULT": "",
         }
+        environment = airflow.environment | environment | options
         for arguments in (["db", "migrate"], recipe.arguments_of("airflow")):
-            done = subprocess.run(
-                [BIN / "airflow", *arguments], env=airflow.environment | environment, capture_output=True
-            )
+            done = subprocess.run([BIN / "airflow", *arguments], env=environment, capture_output=True)
             assert done.returncode == 0, done.stderr
-        with (
-            airflow_services(airflow, port, environment) as password,
-            httpx.Client(
-                base_url=f"http://127.0.0.1:{port}", timeout=120, limits=httpx.Limits(keepalive_expiry=0)
-            ) as api,
-        ):
-            login = api.post("/auth/token", json={"username": USER, "password": password})
-            api.headers["Authorization"] = f"Bearer {login.json()['access_token']}"
-            yield Scheduler(api, home, day)
+        for service in (["api-server"], ["dag-processor"], ["scheduler", "--skip-serve-logs"]):
+            command, log = [BIN / "airflow", *service], home / f"{service[0]}.log"
+            stack.enter_context(running(command, log, partial(is_listening, port), env=environment))
+        api = stack.enter_context(httpx.Client(base_url=url, timeout=120, limits=httpx.Limits(keepalive_expiry=0)))
+        login = api.post("/auth/token", json={"username": USER, "password": password})
+        api.headers["Authorization"] = f"Bearer {login.json()['access_token']}"
+        yield Scheduler(api, home, day)
 
 
 def await_working_executor(yarn, airflow, other_than=None):

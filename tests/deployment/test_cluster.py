@@ -139,6 +139,10 @@ def test_late_data_an_outage_and_a_deleted_day(tmp_path, services):
         wait(lambda: "running" not in run_states(), "the late day")
         assert cluster.states() == ["done", "unsent", "done"]
         assert f"day {LATE}: send_to_monit failed: cannot log in" in (tmp_path / "alerts").read_text()
+        logs = (tmp_path / "demo/airflow/logs").glob("*/*/task_id=send_to_monit/*.log")
+        [failed] = [text for log in logs if "Task failed" in (text := log.read_text())]
+        events = [json.loads(line)["event"] for line in failed.splitlines()]
+        assert "cannot log in to the broker" in [event for event in events if not event.startswith("::")][-1]
 
         stack.enter_context(cluster.start("activemq", port=ports["broker"]))
         cluster.airflow("dags", "trigger", "cms_repair")
