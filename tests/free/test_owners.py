@@ -9,6 +9,7 @@ from cmspop.days import midnight_ms
 from cmspop.errors import CmspopError
 from cmspop.monit import delivery
 from tests.free.worlds import DAY, DAYS, DESY, PISA, TAPE, name_of, read_table
+from tests.support.airflow import run_dag
 from tests.support.archives import settings_file
 from tests.support.commands import invoke
 
@@ -113,3 +114,12 @@ def test_the_scrutiny_plot_of_one_owner_or_site(owned):
     assert total("--owner", "dm policies") == 4000
     assert total("--owner", "User", "--site", PISA) == 42_000
     assert total("--site", DESY.lower()) == 44
+
+
+def test_the_dag_sends_the_totals_only_with_the_setting(owned):
+    owned.run(watched=90)
+    settings = {"root": owned.root, "credentials": f"file://{owned.root}/monit.jsonl"}
+    assert run_dag(owned.root, settings, "cms_cold_totals", DAY).states["send_totals"] == "skipped"
+    run = run_dag(owned.root, settings | {"reports": {"totals_type": "cms_cold"}}, "cms_cold_totals", DAY)
+    assert run.states["send_totals"] == "success", run.log
+    assert len((owned.root / "monit.jsonl").read_text().splitlines()) == 15
