@@ -133,7 +133,7 @@ def _sum_files(held: pl.DataFrame, files: dbs.Files, bucket: pl.DataFrame) -> pl
     found = files.add_to(held, bucket)
     strays = found.filter(pl.col("dataset_id").is_null()).group_by("directory").agg(pl.sum("bytes"), rows=pl.len())
     # A valid file with no copy that counts stays in, since no copy of its dataset is then complete.
-    listed = files.listed(bucket).filter(pl.col("dataset_id") <= files.last_dataset, is_valid=1)
+    listed = files.listed(bucket).filter(~files.is_of_new_dataset, is_valid=1)
     lacking = pl.concat([listed.join(held, "key", "anti").filter(~files.is_new), listed.filter(files.is_new)])
     known = found.drop_nulls("dataset_id").drop("directory").with_columns(rows=pl.lit(1, pl.Int64))
     size = pl.when(pl.col("rows").is_not_null()).then(pl.coalesce("bytes", "file_size"))
