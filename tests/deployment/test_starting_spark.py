@@ -147,3 +147,11 @@ def test_an_archive_that_does_not_suit_the_driver_is_refused(tmp_path, member, t
             packed.addfile(header, io.BytesIO(text.encode()))
     with pytest.raises(CmspopError, match=f"{message}.*make executor-archive"):
         yarn_properties(executor_archive=str(archive))
+
+
+@pytest.mark.parametrize(("has_service", "expected"), [(False, "true"), (True, None)])
+def test_on_yarn_the_traffic_is_encrypted_unless_a_shuffle_service_must_agree(tmp_path, has_service, expected):
+    settings = Settings(root=str(tmp_path), spark_conf={"spark.shuffle.service.enabled": has_service})
+    with plan_launch(settings, "yarn", verbose=False) as launch:
+        chosen = {launch.properties.get(name) for name in ("spark.authenticate", "spark.network.crypto.enabled")}
+    assert chosen == {expected}

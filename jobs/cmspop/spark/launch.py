@@ -44,6 +44,7 @@ _EMBEDDED = {
 # Its JVM only copies bytes, so the optimising compiler would cost more time than it saves.
 _EMBEDDED_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 _WORKER_GIGABYTES = 2  # For each core of an executor. YARN counts Python's memory as the JVM's overhead.
+_PROTECTION = {"spark.authenticate", "spark.network.crypto.enabled"}
 _PORTS_TO_TRY = 32  # A driver whose fixed port is taken by another driver tries the next ones.
 
 # Through these, a site's configuration would bring the code of its own Spark and Hadoop into ours.
@@ -115,6 +116,9 @@ def _cluster_properties(settings: Settings, master: str, configured: dict[str, s
         properties |= {"spark.kerberos.keytab": settings.keytab, "spark.kerberos.principal": settings.principal}
     if master == "yarn":
         properties["spark.yarn.populateHadoopClasspath"] = "false"
+        # Tasks carry the key of the users' hashes. A shuffle service accepts only the site's own choice of these.
+        if configured.get("spark.shuffle.service.enabled", "false").lower() != "true":
+            properties |= dict.fromkeys(_PROTECTION.difference(configured), "true")
         if settings.executor_archive:
             properties |= archive_properties(settings, settings.executor_archive)
     return properties
