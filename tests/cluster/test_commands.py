@@ -95,7 +95,8 @@ def test_a_day_waits_for_a_plain_part_that_is_still_open(hdfs, root):
     folder = f"{root}/{MONIT}/xrootd/enr/gled/{DAY:%Y/%m/%d}"
     record = json.dumps({"data": {"file_lfn": FILE}}) + "\n"
     with hdfs.writing(f"{folder}/part-00002.json", record, record):
-        assert popularity(hdfs, root) == [("waiting", f"aaa: {folder} is still being written"), ("ready", "")]
+        reason = f"aaa: {folder} is still being written (part-00002.json)"
+        assert popularity(hdfs, root) == [("waiting", reason), ("ready", "")]
         assert "still being written" in refusal("aggregate", "--root", root, "--date", DAY, env=hdfs.environment)
     assert popularity(hdfs, root) == [("ready", "")] * 2
 

@@ -16,7 +16,7 @@ from tests.support.archives import DAY, FILE, read_csv
 
 
 def test_the_example_is_done_once_it_has_run_and_idles_once_its_stream_is_retired(spark, tmp_path):
-    page, example = Path(__file__).parents[2] / "docs/architecture.md", {}
+    page, example = Path(__file__).parents[2] / "docs/architecture.md", {"__name__": "example"}
     exec(re.search(r"```python\n(.*?)```", page.read_text(), re.DOTALL)[1], example)
     pipeline, settings = example["TRACE_SITES"], Settings(root=str(tmp_path), retired={"traces": DAY})
     traces = [{"filename": FILE, "remoteSite": "T2_US"}] * 3

@@ -56,8 +56,8 @@ def test_four_drivers_share_a_host_with_the_sites_spark_java_and_fixed_ports(tmp
     for report in reports:
         assert (report["spark"], report["python"]) == (version("pyspark"), sys.executable)
         assert str(tmp_path / "spark-3.5") not in report["class path"]
-        # PySpark sets these two itself.
-        assert report["changed"] == ["SPARK_AUTH_SOCKET_TIMEOUT", "SPARK_BUFFER_SIZE"]
+        # PySpark sets these two itself, unless they were inherited from this process's own Spark.
+        assert set(report["changed"]) <= {"SPARK_AUTH_SOCKET_TIMEOUT", "SPARK_BUFFER_SIZE"}
 
 
 def test_a_dag_task_runs_our_spark_beside_the_sites(tmp_path):

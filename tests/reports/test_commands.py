@@ -29,8 +29,13 @@ def root(outputs):
     files = [(1, 1, 3 * 10**9), (0, 1, 3 * 10**9), (1, 1, "null"), (1, 2, 5), (1, 3, 5)]
     for table, rows in {
         "DATASETS": [f"{number},{name},{'1,' * 10}{created},a,1,a" for number, name, created in datasets],
-        "FILES": [f"1,/store/f.root,{valid},{number},1,1,1,{events}{',1' * 9}" for valid, number, events in files],
-        "BLOCKS": ["1"],
+        "FILES": [
+            f"{n},/store/{n}.root,{valid},{number},{number},1,1,{events}{',1' * 9}"
+            for n, (valid, number, events) in enumerate(files)
+        ],
+        "BLOCKS": [
+            f"{number},{name}#1,{number},1,a,1,{3 if name == READ else 1},1,a,1,a" for number, name, _ in datasets
+        ],
     }.items():
         (folder := outputs.root / "project/awg/cms/CMS_DBS3_PROD_GLOBAL/current" / table).mkdir(parents=True)
         (folder / "part-m-00000").write_text("".join(f"{row}\n" for row in rows))
