@@ -1,5 +1,6 @@
 """The commands of each guide work as they are written, on the demo's archive."""
 
+import json
 import os
 import re
 import subprocess
@@ -16,7 +17,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 PRINTED = {
     "first-day.md": [r"OK +Java", r"rows in \S+/cms/traces/", r"cms_traces +\S+ +done", r"/SingleMuon/", r"\d+ to run"],
     "free-a-site.md": ["/RAW", "Cold", "dataset,bytes,cumulative_bytes", "rucio rule update", r"\.txt", "recall"],
-    "failed-day.md": ["The day has failed", r"failed .* is truncated", r"cms_popularity +\S+ +done"],
+    "failed-day.md": ["The day has failed", r"failed .*\n.* is truncated", r"cms_popularity +\S+ +done"],
     "from-cmsspark.md": ["confirmed all", '"nacc_share"', "/RAW"],
 }
 
@@ -25,6 +26,9 @@ PRINTED = {
 def demo(spark, tmp_path_factory):
     made = set_up(tmp_path_factory.mktemp("guides") / "demo", present=True)
     count_days(made.settings, made.days)
+    settings = json.loads(made.airflow.settings_file.read_text())
+    del settings["airflow"]["username"]  # No Airflow runs here, and a dry run then goes by the files alone.
+    made.airflow.settings_file.write_text(json.dumps(settings))
     return made
 
 

@@ -62,7 +62,7 @@ def _print_plan(summary: PlanSummary, folder: str) -> None:
         print_table(["cold, but left out", "datasets", "size"], rows)
         click.echo()
     names = [name for name in summary.files if "/" not in name]
-    notices = f", and notices to {count:,} owners" if (count := len(summary.files) - len(names)) else ""
+    notices = ", and a notice for each owner in owners/" if len(summary.files) > len(names) else ""
     click.echo("\n".join([*summary.notes, "", f"{folder}: {', '.join(names)}{notices}"]))
 
 

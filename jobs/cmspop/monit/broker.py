@@ -109,6 +109,9 @@ class Broker:
             kind, text = self._events.queue.get(timeout=DEADLINE_SECONDS)
         except queue.Empty:
             kind, text = "failure", f"no answer within {DEADLINE_SECONDS:g} seconds"
+        if "rollback only" in text:  # ActiveMQ may refuse the commit before it says what was wrong with a document.
+            with suppress(queue.Empty):
+                text += f"; then {self._events.queue.get(timeout=DEADLINE_SECONDS / 10)[1]}"
         if (kind, text) != ("answer", answer):
             raise CmspopError(f"cannot {verb} the broker {self._credentials.host_and_ports}: {text}")
 
