@@ -9,6 +9,7 @@ after the first 30, with windows of 7, 14 and 30 days: its cost does not depend 
 import shutil
 from concurrent.futures import ProcessPoolExecutor
 from datetime import datetime
+from multiprocessing import get_context
 from pathlib import Path
 
 import polars as pl
@@ -109,7 +110,8 @@ def main(root, replicas, scale):
     generate("make_present", root / "day", "--scale", scale, "--rules")
     costs = time_owners(root / "day")
     shutil.rmtree(root / "day")
-    with ProcessPoolExecutor(1) as apart:  # A child's peak memory starts at its parent's.
+    # A child's peak memory starts at its parent's, and Polars hangs in a fork.
+    with ProcessPoolExecutor(1, get_context("spawn")) as apart:
         apart.submit(make_history, root, replicas).result()
     costs |= time_reports(root)
     rows = [(name, round(seconds, 2), round(cpu, 2), round(peak)) for name, (seconds, cpu, peak) in costs.items()]
