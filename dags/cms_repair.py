@@ -9,6 +9,7 @@ that is not paused, it reruns
 - a partial day, once all of its streams are there;
 - a day whose output has been damaged or lost;
 - a day that a broker outage left unsent, from the last confirmed batch;
+- a day whose deposit at `outputs.export_destination` failed;
 - a day that the schedule passed over while Airflow was down.
 
 A day that failed on its data is left until that data changes, and nothing is resent to MONIT. The log says what was

@@ -9,9 +9,15 @@ from pathlib import Path
 
 import pytest
 
+from cmspop.daily.depositing import deposit
+from cmspop.daily.status import day_statuses
 from cmspop.days import today
 from cmspop.demo.archive_writer import ArchiveWriter
 from cmspop.demo.model import Access
+from cmspop.errors import CmspopError
+from cmspop.operations.plan import plan
+from cmspop.popularity.pipeline import POPULARITY
+from cmspop.settings import load_settings
 from cmspop.storage.local import LocalFiles
 from tests.support.archives import (
     BLOCKS,
@@ -26,7 +32,7 @@ from tests.support.archives import (
 )
 from tests.support.commands import invoke
 from tests.support.days import write_day
-from tests.support.states import action, status
+from tests.support.states import action, run, status
 
 pytestmark = pytest.mark.usefixtures("spark")
 NEXT = DAY + timedelta(1)
@@ -115,6 +121,29 @@ def test_only_the_whole_day_that_the_settings_name_is_deposited(tmp_path):
     invoke(*command, "--force")
     [export] = (tmp_path / "exports").rglob("*.csv")
     assert export.read_bytes() == (output(tmp_path) / "part-00000.csv").read_bytes()
+
+
+def test_a_failed_deposit_leaves_the_day_unsent_until_it_is_retried(root):
+    def settings(**outputs):
+        return load_settings(str(settings_file(root, root=root, outputs=outputs)))
+
+    def state(settings):
+        return day_statuses(settings, POPULARITY, [DAY])[0].state
+
+    exporting = settings(export_destination=f"file://{root}/blocked/exports")
+    assert state(exporting) == "done"  # It was published before there was a destination.
+    (root / "blocked").write_text("A file, where the folder must go.")
+    with pytest.raises((CmspopError, OSError)):
+        deposit(exporting, POPULARITY, DAY)
+    assert (state(exporting), state(settings())) == ("unsent", "done")
+    assert [each.kind for each in plan(exporting, POPULARITY, [DAY], [run("failed")], unattended=True)] == ["retry"]
+
+    (root / "blocked").unlink()
+    config = settings_file(root, root=root, outputs={"export_destination": f"file://{root}/blocked/exports"})
+    invoke("aggregate", "--config", config)
+    [export] = (root / "blocked/exports").rglob("*.csv")
+    assert export.read_bytes() == (output(root) / "part-00000.csv").read_bytes()
+    assert state(exporting) == "done"
 
 
 @pytest.mark.parametrize("asked", [[], ["dbs_condor_era"]])

@@ -9,7 +9,7 @@ import click
 from cmspop.archive.finder import Finder
 from cmspop.commands.common import DAYS, with_settings
 from cmspop.daily.accounting import describe_replicas
-from cmspop.daily.depositing import deposit
+from cmspop.daily.depositing import awaits_deposit, deposit
 from cmspop.daily.pipeline import Pipeline
 from cmspop.daily.published import PublishedDay
 from cmspop.daily.running import run_days
@@ -68,7 +68,8 @@ def _newest_day_to_run(settings: Settings, pipeline: Pipeline) -> list[date]:
     for day in sorted({day for stream in streams for day in stream.days(finder)}, reverse=True):
         if not finder.survey(pipeline.needed_streams(settings, day), day).missing:
             (published := PublishedDay.of(settings, pipeline, day)).recover()
-            if day_statuses(settings, pipeline, [day], sending=False)[0].state != "done":
+            [status] = day_statuses(settings, pipeline, [day], sending=False)
+            if status.state != "done" or awaits_deposit(settings, published):
                 return [day]
             click.echo(f"{day}, the newest day that all streams have, is already done: {published.folder()}")
             return []

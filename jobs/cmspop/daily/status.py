@@ -11,6 +11,7 @@ from cmspop.archive.finder import Finder
 from cmspop.daily.accounting import Counts, ReplicaCounts
 from cmspop.daily.anomalies import RECENT_DAYS, Anomaly, find_anomalies
 from cmspop.daily.deliveries import last_delivery, sending_state
+from cmspop.daily.depositing import awaits_deposit
 from cmspop.daily.failures import read_failures
 from cmspop.daily.pipeline import Pipeline
 from cmspop.daily.published import PublishedDay
@@ -38,14 +39,15 @@ class DayStatus(msgspec.Struct, kw_only=True):
     missing: dict[str, str] = {}  # For a day that is to be run: each input that is not ready, and why.
     changed_inputs: list[str] = []  # What makes the day stale.
     failure: str | None = None  # Why the day failed, as long as a new run would fail the same way.
+    awaits_deposit: bool = False  # This alone makes the day unsent.
 
     def add_reason(self, *reasons: str | None) -> None:
         self.reason = "; ".join(filter(None, [self.reason, *reasons]))
 
 
 def day_statuses(settings: Settings, pipeline: Pipeline, days: Sequence[date], sending: bool = True) -> list[DayStatus]:
-    """Of those days that are due. Without `sending`, MONIT is left out of account and its credentials are not read."""
-    judge = _Judge(finder := Finder(settings), pipeline, days, sending and pipeline.is_sent)
+    """Of those days that are due. Without `sending`, no day is unsent, and MONIT's credentials are not read."""
+    judge = _Judge(finder := Finder(settings), pipeline, days, sending)
     return [judge.status_of(day) for day in pipeline.due_days(finder, days)]
 
 
@@ -57,7 +59,7 @@ class _Judge:
         span = days_between(min(days) - RECENT_DAYS * ONE_DAY, max(days))
         self._published = {day: PublishedDay.of(settings, pipeline, day) for day in span}
         self._address = self._credentials_problem = None
-        if sending and settings.credentials:
+        if sending and pipeline.is_sent and settings.credentials:
             try:
                 self._address = read_destination(settings.credentials).address
             except CmspopError as error:
@@ -70,7 +72,11 @@ class _Judge:
             self._judge_output(status, published)
             self._judge_input(status, published)
             if status.state == "done" and self._sending and not status.by_cmsspark:
-                self._judge_sending(status, published)
+                if self._pipeline.is_sent:
+                    self._judge_sending(status, published)
+                if awaits_deposit(self._settings, published):
+                    status.state, status.awaits_deposit = "unsent", True
+                    status.add_reason("its deposit at `outputs.export_destination` failed or is under way")
         except ConnectionError:
             raise  # Every other day would wait as long for the same answer.
         except (CmspopError, OSError) as error:  # One damaged or unreadable day must not hide the others.

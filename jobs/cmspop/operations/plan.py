@@ -65,7 +65,8 @@ def _obstacle(finder: Finder, pipeline: Pipeline, status: DayStatus, unattended:
     except PermissionError as error:
         return describe_error(error)
     if survey.missing:
-        advice = [f"send it with `cmspop monit --hdir {status.folder}`"] if status.state == "unsent" else []
+        lacks_only_monit = status.state == "unsent" and not status.awaits_deposit
+        advice = [f"send it with `cmspop monit --hdir {status.folder}`"] if lacks_only_monit else []
         return "; ".join([survey.reasons, *advice])
     try:
         check_replaceable(settings, pipeline, status.day, survey.inputs, force=False)
