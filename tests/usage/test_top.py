@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 
 from cmspop.days import days_between
+from cmspop.history.store import History
 from cmspop.history.warming import warm
 from cmspop.popularity.pipeline import POPULARITY
+from cmspop.reports.top import rank
 from tests.reports.outputs import Outputs, copy
 from tests.support.commands import invoke
 from tests.usage.days import write_reads
@@ -129,6 +131,18 @@ def test_it_states_what_each_source_lacks(outputs):
     notes = " ".join(answer["notes"])
     for words in ("CMSSpark wrote 2017-01-31", "another DBS instance: 2017-02-01", "are those of 2017-01-31, which"):
         assert words in notes
+
+
+def test_a_retired_stream_is_not_missed(tmp_path):
+    outputs = Outputs(tmp_path, retired={"crab": DAYS[1]})
+    outputs.accesses(DAYS[0])
+    for day in DAYS[1:]:
+        outputs.accesses(day, counted=dict.fromkeys(["aaa", "cmssw", "eos"], 100))
+    across, after = (rank(History(outputs.settings), days) for days in (DAYS, DAYS[2:]))
+    assert (across.lacking["crab"], after.lacking["crab"]) == ([DAYS[1]], [])
+    assert f"JobMonitoring was retired after {DAYS[1]}." in across.notes
+    assert "JobMonitoring" not in " ".join(after.notes)
+    assert ("crab" in across.streams, after.streams) == (True, ["aaa", "cmssw", "eos"])
 
 
 def test_a_much_read_dataset_with_few_complete_copies_stands_out(outputs):

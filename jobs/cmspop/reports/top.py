@@ -34,14 +34,10 @@ class Ranking:
     rows: pl.DataFrame  # The grouping, COLUMNS, and for datasets `few_copies`. The most read comes first.
     months: pl.DataFrame  # If asked for: the grouping, `month` and COLUMNS, for each of `rows` and each month.
     groups: int  # How many rows there are without the limit.
-    lacking: Mapping[str, list[date]]  # For each source that is shown, the days that it lacks.
+    lacking: Mapping[str, list[date]]  # For each source that is shown, the days that it lacks before it was retired.
     notes: Sequence[str]  # All that a reader must know about gaps, as sentences.
     disk_note: str  # Which day `bytes` and `copies` are of.
-
-    @property
-    def streams(self) -> list[str]:
-        """Those that have any day in the period."""
-        return [stream for stream in ACCESS_STREAMS if len(self.lacking.get(stream, self.days)) < len(self.days)]
+    streams: Sequence[str]  # Those that have any day in the period.
 
 
 def usual_period(settings: Settings, last: date | None = None) -> list[date]:
@@ -94,7 +90,7 @@ def rank(
         much = read.quantile(1 - MUCH_READ_SHARE, "higher") or 1
         rows = rows.with_columns(few_copies=(largest >= much) & (pl.col("copies") < ENOUGH_COPIES))
     trend = table.filter(pl.col("period") != ALL_DAYS).select(by, pl.col("period").alias("month"), *COLUMNS)
-    return Ranking(days, rows, trend, len(ranked), usage.lacking, usage.notes, usage.disk_note)
+    return Ranking(days, rows, trend, len(ranked), usage.lacking, usage.notes, usage.disk_note, usage.streams)
 
 
 def _spellings_of(site: str, history: History, days: Sequence[date]) -> tuple[str, ...]:

@@ -41,9 +41,18 @@ class Usage:
                     self._recorded[source].add(day)
         if not any(self._recorded.values()) and not any(history.day(POPULARITY, day).exists for day in own_days):
             raise NotReadyError(f"{POPULARITY.output(history.settings)} has no day from {days[0]} to {days[-1]}")
-        self.lacking = {source: sorted(set(days) - seen) for source, seen in self._recorded.items()}
+        self.streams = [stream for stream in ACCESS_STREAMS if self._recorded.get(stream)]
+        retired = history.settings.retired
+        self.lacking = {
+            source: [day for day in days if day not in seen and day <= retired.get(source, day)]
+            for source, seen in self._recorded.items()
+        }
 
         self._note_lacking(days)
+        ended = (
+            stream for stream in self.streams if max(self._recorded[stream]) <= retired.get(stream, date.max) < days[-1]
+        )
+        self.notes += [f"{_TITLES[stream]} was retired after {retired[stream]}." for stream in ended]
         self.notes += [f"A day is left out: {cause}." for cause in (*damage.values(), *job_damage.values())]
         if foreign := sorted(set(days) - set(own_days)):
             self.notes.append(f"Left out, as counted for another DBS instance: {describe_days(foreign)}.")
