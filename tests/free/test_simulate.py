@@ -8,9 +8,10 @@ from fractions import Fraction
 
 import pytest
 
-from cmspop.days import days_between
+from cmspop.days import days_between, days_ending
 from cmspop.phedex.pipeline import PHEDEX
 from cmspop.popularity.pipeline import POPULARITY
+from cmspop.reports import simulate as replays
 from tests.free.worlds import DISKS, OLD, name_of, read_table
 from tests.reports.outputs import Outputs, copy
 from tests.support.commands import invoke
@@ -105,3 +106,19 @@ def test_it_refuses_where_cold_would_and_removes_nothing_while_blind(tmp_path):
     outputs.lose(POPULARITY, FIRST + timedelta(4))
     assert "recalls may have gone unseen" in simulate(tmp_path, windows="4", code=1)
     assert "not a list of days" in simulate(tmp_path, windows="0", code=2)
+
+
+@pytest.mark.parametrize(
+    ("counted", "with_replicas", "period", "windows"),
+    [(28, 28, 14, [3, 7, 14]), (32, 3, 3, [7, 14, 30]), (5, 5, 3, [1, 3]), (1, 1, 1, [1])],
+)
+def test_the_suggested_replay_fits_the_counted_days(tmp_path, counted, with_replicas, period, windows):
+    outputs = Outputs(tmp_path)
+    outputs.cmsspark_accesses(old := LAST - timedelta(60), [("T2_CH_CERN", name_of("Old"), 1, "aaa")])
+    outputs.jobs(old, ours=False)
+    outputs.watch(days_ending(LAST, counted))
+    for day in days_ending(LAST, with_replicas):
+        outputs.replicas(day, [copy(name_of("Idle"), 1)], [name_of("Idle")])
+    suggested = replays.suggest_replay(outputs.settings)
+    assert suggested == (days_ending(LAST, period), windows)
+    assert [each.removals for each in replays.simulate(outputs.settings, *suggested).outcomes] == [1] * len(windows)

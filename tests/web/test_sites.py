@@ -82,7 +82,10 @@ def test_a_replay_is_shown_with_its_plot(world, open_page, tab, client):
         world.outputs.accesses(day, [("eos", names[1], 1)] * (day == DAY - timedelta(2)))
         world.outputs.replicas(day, [copy(name, 5 * TB) for name in names], names)
     frame = open_page("replay")
+    frame.get_by_role("button", name="Replay").click()  # What the form suggests can be replayed.
+    expect(frame.locator("#outcomes")).to_be_visible()
     frame.get_by_label("From").fill(str(FIRST))
+    frame.get_by_label("Idle days").fill("90")
     frame.get_by_role("button", name="Replay").click()
     expect(frame.get_by_role("alert")).to_contain_text("no cold list of 90 days")
     frame.get_by_label("Idle days").fill("1, 4")

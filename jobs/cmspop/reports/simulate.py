@@ -8,6 +8,8 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from cmspop.condor.pipeline import DBS_CONDOR
+from cmspop.daily.pipeline import Pipeline
 from cmspop.days import days_between, days_ending
 from cmspop.errors import NotReadyError
 from cmspop.history.dataset_sizes import dataset_sizes
@@ -16,15 +18,18 @@ from cmspop.history.months import Month
 from cmspop.history.signs import Signs
 from cmspop.history.store import History
 from cmspop.phedex.pipeline import PHEDEX
+from cmspop.popularity.pipeline import POPULARITY
 from cmspop.reports.coverage import other_instance
-from cmspop.reports.layout import Coverage
+from cmspop.reports.layout import USUAL_WINDOWS, Coverage
 from cmspop.reports.replay import NEVER, KnownOnDay, Numbers, replay
 from cmspop.reports.saving import as_csv
 from cmspop.reports.simulate_layout import SIMULATION_CSV, SIMULATION_PDF, SIMULATION_PNG, SimulationSummary
-from cmspop.reports.watch import coverage_objections, describe_quiet, describe_share, some_days, watch_over
+from cmspop.reports.watch import coverage_objections, describe_quiet, describe_share, newest_day, some_days, watch_over
 from cmspop.settings import Settings
 
 _EPOCH = date(1970, 1, 1)
+_USUAL_PERIOD = 90
+_WINDOWS = (1, 3, 7, 14, 30, *USUAL_WINDOWS)
 
 
 def simulate(settings: Settings, period: Sequence[date], windows: Sequence[int]) -> SimulationSummary:
@@ -55,6 +60,22 @@ def simulate(settings: Settings, period: Sequence[date], windows: Sequence[int])
     summary.notes = _notes(history, period, replica_days, blind)
     summary.notes += [f"{describe_quiet(site)}, so recalls may be missing." for site in watch.quiet_sites]
     return summary
+
+
+def suggest_replay(settings: Settings) -> tuple[list[date], list[int]]:
+    """A period and up to three windows that fit into the days that cmspop has counted."""
+    history, last = History(settings), newest_day(settings)
+
+    def from_first_own_day(days: list[date], *pipelines: Pipeline) -> list[date]:
+        for place, day in enumerate(days):
+            if all((each := history.day(pipeline, day)).exists and not each.by_cmsspark for pipeline in pipelines):
+                return days[place:]
+        return days[-1:]
+
+    counted = from_first_own_day(days_ending(last, _USUAL_PERIOD + _WINDOWS[-1] - 1), POPULARITY, DBS_CONDOR)
+    period = from_first_own_day(counted[len(counted) // 2 :][-_USUAL_PERIOD:], PHEDEX)
+    longest = len(counted) - len(period) + 1  # The first day's window ends on that day.
+    return period, [length for length in _WINDOWS if length <= longest][-3:]
 
 
 def simulation_table(summary: SimulationSummary) -> bytes:

@@ -1,6 +1,6 @@
 """A replay of policies for removing idle data, by the function behind `cmspop simulate`."""
 
-from datetime import date, timedelta
+from datetime import date
 from typing import Annotated
 
 import msgspec
@@ -8,14 +8,12 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 from cmspop.days import parse_days
 from cmspop.reports.layout import USUAL_WINDOWS
-from cmspop.reports.simulate import simulate, simulation_table
+from cmspop.reports.simulate import simulate, simulation_table, suggest_replay
 from cmspop.reports.simulate_layout import MOST_WINDOWS, SIMULATION_PNG, Outcome, SimulationSummary, parse_windows
-from cmspop.reports.watch import newest_day
 from cmspop_airflow.web.downloads import file_download
 from cmspop_airflow.web.parameters import CurrentSettings, Words, typed
 from cmspop_airflow.web.rendering import render
 
-_USUAL_PERIOD = timedelta(89)
 _USUAL_WINDOWS = ",".join(map(str, USUAL_WINDOWS))
 _Figure = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 _Figures = Annotated[
@@ -39,12 +37,13 @@ _Replay = Annotated[SimulationSummary | None, Depends(_replay)]
 
 @router.get("/replay")
 def replay_page(request: Request, settings: CurrentSettings, replay: _Replay) -> Response:
-    last = replay.day if replay else newest_day(settings)
-    first = replay.first_day if replay else last - _USUAL_PERIOD
+    if replay:
+        first, last, usual = replay.first_day, replay.day, _USUAL_WINDOWS
+    else:
+        period, windows = suggest_replay(settings)
+        first, last, usual = period[0], period[-1], ",".join(map(str, windows))
     figures = msgspec.json.encode([msgspec.structs.astuple(each) for each in replay.outcomes] if replay else [])
-    return render(
-        request, "replay.html", replay=replay, first=first, last=last, usual=_USUAL_WINDOWS, figures=figures.decode()
-    )
+    return render(request, "replay.html", replay=replay, first=first, last=last, usual=usual, figures=figures.decode())
 
 
 @router.get("/replay.csv")
