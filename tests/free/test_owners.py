@@ -65,7 +65,9 @@ def test_cold_adds_up_by_place_tape_and_owner(owned):
         ("subscription", "(no subscription)"): [4, 2244, 2244, 0, 2044, 2004],
     } | {(by, "(unlocked)"): unlocked for by in ("category", "account", "subscription")}
     assert {row["days"]: row["bytes"] for row in rows if row["by"] == "all"} == {"5": "4444", "90": "4440"}
-    assert "DM policies" in printed
+    assert ("DM policies" in printed, "jsmith" in printed) == (True, False)
+    chosen = invoke("cold", "--root", owned.root, "--days", DAYS, "--by", "account", "--by", "subscription")
+    assert [word in chosen for word in ("DM policies", "jsmith", "Keep AOD")] == [False, True, True]
     at_desy = json.loads(invoke("cold", "--root", owned.root, "--days", DAYS, "--site", DESY, "--json"))["breakdown"]
     assert [row["name"] for row in at_desy if row["by"] == "category"] == ["Local", "Production"]
 

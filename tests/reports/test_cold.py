@@ -99,11 +99,10 @@ def test_cmssparks_replica_day_does_not_say_what_is_on_tape(outputs):
 )
 def test_a_gap_in_the_last_14_days_is_refused_by_name(outputs, spoil, sources, cause):
     spoil(outputs, WINDOW[-14])
-    heading, line = refusal(outputs).splitlines()
+    heading, fault, remedy = refusal(outputs).splitlines()
     assert heading == "There is no cold list for 2017-02-09 to 2017-02-28."
-    fault, remedy = line.split("). ")
-    assert fault == f"{sources}: a gap in the last 14 days ({cause}: 2017-02-15"
-    assert remedy.startswith(("Run those days", "Restore the input", "Ask HTCondor"))
+    assert fault == f"{sources}: a gap in the last 14 days ({cause}: 2017-02-15)."
+    assert remedy.startswith(("Run ", "Restore ", "Ask HTCondor"))
 
 
 def test_jobs_that_never_named_a_dataset_watched_nothing(outputs):

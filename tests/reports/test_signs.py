@@ -9,6 +9,7 @@ import pytest
 from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.days import ONE_DAY, days_ending
 from cmspop.history.store import History
+from cmspop.phedex.pipeline import PHEDEX
 from cmspop.popularity.pipeline import POPULARITY
 from cmspop.reports.cold import UnknownSiteError, find_cold
 from cmspop.reports.explain import explain
@@ -93,6 +94,51 @@ def test_a_sign_of_any_kind_anywhere_keeps_its_dataset_off_the_list(tmp_path, se
 def test_an_access_time_before_the_window_is_only_the_last_read(outputs):
     outputs.replicas(END, [copy(A, 1), copy(B, 1)], accessed={A: date(2016, 5, 1), B: WINDOW[0]})
     assert find_cold(outputs.settings).cold.select("dataset", "last_read").rows() == [(A, date(2016, 5, 1))]
+
+
+def write_access_times(outputs, time_on, copies=10):
+    """Besides A, which is idle, that many busy datasets have the access time `time_on(day)` in each day's dump."""
+    busy = [f"/Busy{n}/P/AOD" for n in range(copies)]
+    for day in BEFORE + WINDOW:
+        outputs.replicas(day, [copy(name, 1) for name in (A, *busy)], accessed=dict.fromkeys(busy, time_on(day)))
+
+
+@pytest.mark.parametrize(
+    ("time_on", "gap"),
+    [
+        (lambda day: min(day, date(2017, 2, 5)), "2017-02-08 to 2017-02-10"),  # A time is new for two more days.
+        (lambda day: day if day < date(2017, 2, 5) else None, "2017-02-05 to 2017-02-10"),
+        (lambda day: day if day in BEFORE else None, "2017-01-22 to 2017-02-10"),
+    ],
+)
+def test_access_times_that_stop_or_vanish_are_refused(outputs, time_on, gap):
+    write_access_times(outputs, time_on)
+    _, fault, remedy = find_cold(outputs.settings).summary.refusal.splitlines()
+    assert fault.startswith("Rucio access times: ")
+    assert fault.endswith(f"(not advancing: {gap}).")
+    assert "ACCESSED_AT" in remedy
+    assert explain(outputs.settings, A).verdict == "unwatched"
+
+
+def test_access_times_are_a_source_from_their_first_day_and_outlast_a_missing_dump(outputs):
+    write_access_times(outputs, lambda day: day if day >= WINDOW[-8] else None)
+    outputs.lose(PHEDEX, WINDOW[-3])
+    found = find_cold(outputs.settings)
+    times = found.summary.coverage[-1]
+    assert (times.source, times.first_day, times.watched, times.days) == ("accessed", WINDOW[-8], 8, 8)
+    assert sizes(found.cold) == {A: 1}
+
+
+def test_a_few_access_times_may_stop_by_chance(outputs):
+    write_access_times(outputs, lambda day: min(day, WINDOW[5]), copies=9)
+    assert sizes(find_cold(outputs.settings).cold) == {A: 1}
+
+
+def test_a_remedy_is_given_once_for_all_sources(outputs):
+    outputs.lose(POPULARITY, WINDOW[-2])
+    outputs.lose(DBS_CONDOR, WINDOW[-3])
+    refusal = find_cold(outputs.settings).summary.refusal
+    assert (refusal.count("missing: "), refusal.count("cmspop backfill")) == (2, 1)
 
 
 def test_traces_are_a_source_from_their_first_day(outputs):
@@ -180,6 +226,8 @@ def test_a_quiet_site_is_named_and_blocks_only_its_own_copies(outputs, usual, si
         ("T1_US_FNAL", "cmssw", silent)
     ]
     assert any(note.startswith("T1_US_FNAL sent CMSSW next to nothing") for note in found.summary.notes)
+    is_told = [any("T1_US_FNAL" in note for note in explain(outputs.settings, name).notes) for name in (A, B)]
+    assert is_told == [False, True]
 
 
 def test_a_short_old_downtime_and_a_lost_site_field_blind_nobody(outputs):

@@ -1,5 +1,7 @@
 """The cold list and one dataset's explanation, as text for a terminal."""
 
+from collections.abc import Sequence
+
 import click
 import polars as pl
 
@@ -16,7 +18,7 @@ _VERDICTS = {"cold": "cold", "read": "in use", "recent": "recent arrival", "unwa
 _EXTENTS = {True: "whole copy", False: "fragment", None: "not known"}
 
 
-def print_cold(found: ColdList, breakdown: pl.DataFrame, folder: str | None) -> None:
+def print_cold(found: ColdList, breakdown: pl.DataFrame, groupings: Sequence[str], folder: str | None) -> None:
     summary, is_on_tape = found.summary, pl.col("on_tape").fill_null(False)
     _print_list("Cold, and complete on tape", found.cold.filter(is_on_tape), LARGEST)
     _print_list("Cold, but NOT known to be complete on tape", found.cold.filter(~is_on_tape), LARGEST)
@@ -39,7 +41,7 @@ def print_cold(found: ColdList, breakdown: pl.DataFrame, folder: str | None) -> 
         print_table(header, ([site, *map(describe_bytes, sizes)] for site, *sizes in rows))
         click.echo()
 
-    _print_breakdown(breakdown)
+    _print_breakdown(breakdown, groupings)
     chosen = (f" at {summary.site}" if summary.site else "") + (f" in {', '.join(summary.tiers)}" * bool(summary.tiers))
     size, span = describe_bytes(summary.disk_bytes), f"{summary.first_day} to {summary.reads_until}"
     click.echo(f"Of the {size} on disk{chosen}, with no sign of use from {span}:\n")
@@ -54,18 +56,17 @@ def print_cold(found: ColdList, breakdown: pl.DataFrame, folder: str | None) -> 
         click.echo(f"\nThe whole lists are in {folder}: {', '.join(COLD.files)}")
 
 
-def _print_breakdown(totals: pl.DataFrame) -> None:
-    """Sites have a table of their own."""
+def _print_breakdown(totals: pl.DataFrame, groupings: Sequence[str]) -> None:
     amounts = {"bytes": "cold", "locked_bytes": "locked", "unlocked_bytes": "unlocked"}
     amounts |= {"never_expiring_bytes": "never expiring", "bytes_on_tape": "complete on tape"}
     known = {name: title for name, title in amounts.items() if totals[name].count()}
-    for by, title in TITLES.items():
-        if by != "site" and len(rows := totals.filter(pl.col("by") == by).select("name", "datasets", *known)):
+    for by in groupings:
+        if len(rows := totals.filter(pl.col("by") == by).select("name", "datasets", *known)):
             cells = (
                 [name, count, *(None if size is None else describe_bytes(size) for size in sizes)]
                 for name, count, *sizes in rows.head(_FEW).rows()
             )
-            print_table([title.lower(), "datasets", *known.values()], cells)
+            print_table([TITLES[by].lower(), "datasets", *known.values()], cells)
             click.echo(f"and {len(rows) - _FEW:,} more; --fout has all\n" if len(rows) > _FEW else "")
 
 

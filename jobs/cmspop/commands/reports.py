@@ -113,6 +113,14 @@ def scrutiny(
 @days_option
 @click.option("--site", metavar="SITE", help="Only the copies at this site or node.")
 @tiers_option
+@click.option(
+    "--by",
+    "groupings",
+    multiple=True,
+    default=["category"],
+    type=click.Choice(["category", "account", "subscription", "tier", "tape"]),
+    help="Add up the cold bytes by this; may be repeated.  [default: the owner's category]",
+)
 @click.option("--fout", metavar="FOLDER", help=f"Write the whole lists there: {', '.join(COLD.files)}.")
 @json_option
 @with_settings
@@ -122,6 +130,7 @@ def cold(
     days: int | None,
     site: str | None,
     tiers: list[str],
+    groupings: Sequence[str],
     fout: str | None,
     as_json: bool,
 ) -> None:
@@ -145,7 +154,7 @@ def cold(
     if found.summary.refusal:
         raise CmspopError(found.summary.refusal)
     if not as_json:
-        print_cold(found, totals, folder)
+        print_cold(found, totals, groupings, folder)
 
 
 @click.command("explain")

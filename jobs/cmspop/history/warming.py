@@ -6,6 +6,7 @@ from datetime import date
 
 from cmspop.daily.pipeline import Pipeline
 from cmspop.days import days_ending
+from cmspop.history.access_times import NEW_ACCESS_TIMES
 from cmspop.history.dataset_sizes import dataset_sizes
 from cmspop.history.months import Damage
 from cmspop.history.owners import OWNED
@@ -17,7 +18,7 @@ from cmspop.history.usage import USAGE, copies_measure
 from cmspop.popularity.pipeline import POPULARITY
 from cmspop.settings import Settings
 
-MEASURES = (*SIGNS, *USAGE, SITE_ACCESSES, REPLICAS, OWNED)
+MEASURES = (*SIGNS, *USAGE, SITE_ACCESSES, NEW_ACCESS_TIMES, REPLICAS, OWNED)
 log = logging.getLogger(__name__)
 
 

@@ -19,6 +19,7 @@ from cmspop.settings import Settings
 
 BY_CMSSPARK = "written by CMSSpark"
 JOBS_LACK = "jobs lack"
+NOT_ADVANCING = "not advancing"
 _PILEUP = "DESIRED_CMSPileups"
 _SAMPLE_EVERY = 5  # Days of the history. Not 7, which would see one weekday only.
 
@@ -67,6 +68,24 @@ def measure_coverage(
         found.watched -= sum(map(len, found.gaps.values()))
         coverage.append(found)
     return coverage
+
+
+def access_time_coverage(new_times: Mapping[date, int], window: list[date]) -> Coverage | None:
+    """Rucio's access times are a source from their first day, if there have ever been enough of them to be missed.
+
+    A day with no replica summary is no gap, because the next dump still shows its accesses.
+    """
+    if (normal := busiest_usual(list(new_times.values()))) < FEWEST_USUAL:
+        return None
+    began = min(day for day, count in new_times.items() if count >= QUIET_SHARE * normal)
+    if not (due := [day for day in window if day >= began]):
+        return None
+    found = Coverage(source="accessed", days=len(due), first_day=due[0], watched=len(due), gaps={})
+    for day, count in new_times.items():
+        if day >= due[0] and count < QUIET_SHARE * normal:
+            (found.gaps if day <= window[-1] else found.gaps_since).setdefault(NOT_ADVANCING, []).append(day)
+    found.watched -= len(found.gaps.get(NOT_ADVANCING, []))
+    return found
 
 
 def _counts_on(history: History, pipeline: Pipeline, days: list[date]) -> _Period:

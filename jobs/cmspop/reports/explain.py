@@ -14,7 +14,7 @@ from cmspop.reports.cold import global_copies
 from cmspop.reports.coverage import history_days
 from cmspop.reports.layout import SOURCE_TITLES, UNITS, Coverage, QuietSite
 from cmspop.reports.verdicts import UNSEEN, judge_copies
-from cmspop.reports.watch import Watch, choose_window, watch_over
+from cmspop.reports.watch import Watch, choose_window, quiet_note, watch_over
 from cmspop.settings import Settings
 from cmspop.sources.names import plain_dataset
 
@@ -62,7 +62,7 @@ class Explanation(msgspec.Struct, kw_only=True):
     snapshot_day: date | None  # Of the replica catalogue behind `copies` and `on_tape`. None: not known.
     on_tape: bool | None  # Whether tape holds a complete copy. None: not known.
     coverage: list[Coverage]
-    quiet_sites: list[QuietSite] = []
+    quiet_sites: list[QuietSite] = []  # Only those that hold a copy.
     notes: list[str] = []
 
 
@@ -98,6 +98,9 @@ def explain(settings: Settings, dataset: str, day: date | None = None, days: int
     shown = {*watch.signs.recorded, *(source.source for source in watch.coverage)}
     reads = [_as_reads(source, seen.get(source, {}), watch) for source in UNITS if source in shown]
     verdict, reason = _judge(reads, copies, watch, last_seen)
+    own_sites = {site.upper() for site in on_disk["site"]}
+    elsewhere = [each for each in watch.quiet_sites if each.site.upper() not in own_sites]
+    unrelated_notes = set(map(quiet_note, elsewhere))
     return Explanation(
         dataset=dataset,
         day=window[-1],
@@ -110,8 +113,8 @@ def explain(settings: Settings, dataset: str, day: date | None = None, days: int
         snapshot_day=snapshot_day(history, window[-1]),
         on_tape=rows["on_tape"][0] if copies else None,
         coverage=watch.coverage,
-        quiet_sites=watch.quiet_sites,
-        notes=watch.notes,
+        quiet_sites=[each for each in watch.quiet_sites if each not in elsewhere],
+        notes=[note for note in watch.notes if note not in unrelated_notes],
     )
 
 

@@ -9,6 +9,7 @@ from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.daily.published import published_days
 from cmspop.days import ONE_DAY, days_between, days_ending, describe_days, today
 from cmspop.errors import NotReadyError
+from cmspop.history.access_times import new_access_times
 from cmspop.history.months import Damage
 from cmspop.history.pipelines import PIPELINES
 from cmspop.history.reading import has_file
@@ -16,7 +17,14 @@ from cmspop.history.signs import Signs
 from cmspop.history.store import History
 from cmspop.phedex.pipeline import PHEDEX
 from cmspop.popularity.pipeline import POPULARITY
-from cmspop.reports.coverage import BY_CMSSPARK, JOBS_LACK, history_days, measure_coverage
+from cmspop.reports.coverage import (
+    BY_CMSSPARK,
+    JOBS_LACK,
+    NOT_ADVANCING,
+    access_time_coverage,
+    history_days,
+    measure_coverage,
+)
 from cmspop.reports.layout import SOURCE_TITLES, Coverage, QuietSite
 from cmspop.reports.quiet_sites import SiteActivity, site_activity
 from cmspop.settings import Settings
@@ -24,15 +32,17 @@ from cmspop.settings import Settings
 UNBROKEN_DAYS = 14
 _USUAL_AGE_DAYS = 3
 _MOST_NAMED = 3
-_RERUN = "Run those days again with `cmspop backfill`."
+_OTHER_INSTANCE = "Run the days of another DBS instance again with `--inst global --force`."
 _REMEDIES = {
-    "missing": "Run those days with `cmspop backfill`, or choose a shorter window.",
-    "failed": "`cmspop status` says why they failed.",
-    "thin": f"Restore the input and run those days again, wait for {UNBROKEN_DAYS} good days, or retire the stream.",
-    "uncatalogued": "Run those days again with a whole DBS dump.",
-    "left out": "Run those days with the stream, or retire it.",
+    "missing": "Run the missing days with `cmspop backfill`, or choose a shorter window.",
+    "failed": "`cmspop status` says why days failed.",
+    "stale": "Run the stale days again with `cmspop backfill`.",
+    "thin": f"Restore the thin days' input and rerun them, wait for {UNBROKEN_DAYS} good days, or retire the stream.",
+    "uncatalogued": "Run the uncatalogued days again with a whole DBS dump.",
+    "left out": "Run the days that left a stream out with that stream, or retire it.",
     JOBS_LACK: "Ask HTCondor's monitoring what became of that field.",
-    BY_CMSSPARK: "Run those days with cmspop.",
+    NOT_ADVANCING: "Ask Rucio's operators what became of `ACCESSED_AT`.",
+    BY_CMSSPARK: "Run CMSSpark's days again with cmspop.",
 }
 
 
@@ -42,7 +52,7 @@ class Watch:
     signs: Signs  # Of the history, the window and every newer day: what was read since is in use too.
     coverage: list[Coverage]
     quiet_sites: list[QuietSite]
-    objections: list[str]  # Why nothing may be called cold, each with what to do.
+    objections: list[str]  # Why nothing may be called cold, and what to do.
     released_days: int  # Those of the window that have finished jobs only.
     notes: list[str]
 
@@ -78,6 +88,8 @@ def watch_over(history: History, window: list[date]) -> Watch:
     sites = site_activity(history, days, signs.damage[POPULARITY])
     watchers = [pipeline for pipeline in PIPELINES if pipeline.streams]
     coverage = [each for one in watchers for each in measure_coverage(history, one, window, later, sites=sites)]
+    if access_times := access_time_coverage(new_access_times(history, days, signs.damage[PHEDEX]), window):
+        coverage.append(access_times)
     for source in coverage:
         recorded = signs.recorded.get(source.source, [])
         source.records_from, source.records_until = min(recorded, default=None), max(recorded, default=None)
@@ -118,7 +130,9 @@ def _quiet_sites(
 
 
 def coverage_objections(settings: Settings, coverage: list[Coverage], window: list[date]) -> list[str]:
+    """A line for each fault, and then one with the remedies."""
     alike: dict[str, list[str]] = {}  # The streams share their days, and so most of their gaps.
+    causes: list[str] = []
     for source in coverage:
         gaps = [day for days in source.gaps.values() for day in days]
         is_short, is_broken = _is_blind(settings, gaps, source.days, window)
@@ -128,13 +142,14 @@ def coverage_objections(settings: Settings, coverage: list[Coverage], window: li
             fault = f"a gap in the last {len(window[-UNBROKEN_DAYS:])} days"
         else:
             continue
-        remedies = " ".join(dict.fromkeys(map(_remedy, source.gaps)))
-        alike.setdefault(f"{fault} ({describe_gaps(source.gaps)}). {remedies}", []).append(source.title)
-    return [f"{', '.join(titles)}: {fault}" for fault, titles in alike.items()]
+        causes += source.gaps
+        alike.setdefault(f"{fault} ({describe_gaps(source.gaps)}).", []).append(source.title)
+    faults = [f"{', '.join(titles)}: {fault}" for fault, titles in alike.items()]
+    return [*faults, " ".join(dict.fromkeys(map(_remedy, causes)))] if faults else []
 
 
 def _remedy(cause: str) -> str:
-    return next((remedy for start, remedy in _REMEDIES.items() if cause.startswith(start)), _RERUN)
+    return next((remedy for start, remedy in _REMEDIES.items() if cause.startswith(start)), _OTHER_INSTANCE)
 
 
 def _notes(window: list[date], coverage: list[Coverage], quiet: list[QuietSite], released: int) -> list[str]:
@@ -146,7 +161,7 @@ def _notes(window: list[date], coverage: list[Coverage], quiet: list[QuietSite],
         if source.gaps_since:
             outages.setdefault(describe_gaps(source.gaps_since), []).append(source.title)
     notes += [f"Not watching since the window: {', '.join(titles)} ({gaps})." for gaps, titles in outages.items()]
-    notes += [f"{describe_quiet(site)}, so its copies are not called cold." for site in quiet]
+    notes += map(quiet_note, quiet)
     if released:
         lacking = "they show finished jobs only, and not running, queued or late ones"
         notes.append(f"{released:,} of the {len(window):,} days were stored by an earlier cmspop: {lacking}.")
@@ -159,6 +174,10 @@ def _describe_damage(damage: Damage) -> str:
 
 def describe_quiet(site: QuietSite) -> str:
     return f"{site.site} sent {SOURCE_TITLES[site.source]} next to nothing on {some_days(site.days)}"
+
+
+def quiet_note(site: QuietSite) -> str:
+    return f"{describe_quiet(site)}, so its copies are not called cold."
 
 
 def describe_share(source: Coverage) -> str:
