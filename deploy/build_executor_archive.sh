@@ -29,11 +29,13 @@ if ! command -v micromamba >/dev/null; then
     exit 1
 fi
 
+# Files are copied from the caches, because tar fails if another install links to one while it is being read.
 content=$work/content
-conda=(--quiet --yes --override-channels --channel conda-forge --prefix "$content")
+conda=(--quiet --yes --always-copy --override-channels --channel conda-forge --prefix "$content")
 micromamba create "${conda[@]}" "python=$python" libstdcxx
 micromamba install "${conda[@]}" --no-deps "openjdk=$java" # The rest of its dependencies are for windows and fonts.
-uv pip install --quiet --python "$content/bin/python" --compile-bytecode --no-deps --requirement "$work/libraries"
+uv pip install --quiet --python "$content/bin/python" --link-mode copy --compile-bytecode --no-deps \
+    --requirement "$work/libraries"
 jars=$content/lib/python$python/site-packages/pyspark/jars
 for name in "${unused_jars[@]}"; do rm -r "${jars:?}/$name"*; done
 # Spark unpacks this archive in each container, and looks for its jars at the top.
