@@ -8,11 +8,13 @@ import polars as pl
 from cmspop.daily.deliveries import Delivery, record_delivery
 from cmspop.daily.published import PublishedDay
 from cmspop.days import ONE_DAY, days_ending
+from cmspop.popularity.layout import people_file
 from cmspop.popularity.pipeline import POPULARITY
 from cmspop.reports.layout import BINS, SCRUTINY, ScrutinySummary, Window
 from cmspop.reports.plot import draw, write_notes
 from cmspop.reports.saving import publish_report
 from tests.reports.outputs import STREAMS, Outputs, copy
+from tests.usage.days import KEY_ID
 
 NODES = ("T1_US_FNAL_Disk", "T1_DE_KIT_Disk", "T2_CH_CERN", "T2_DE_DESY", "T2_UK_SGrid_RALPP", "T2_US_Nebraska")
 SITES = [node.removesuffix("_Disk") for node in NODES]
@@ -78,8 +80,16 @@ def _accesses(outputs, dice, day, datasets):
     reads.select("stream", "dataset", "accesses").write_parquet(folder / "_reads.parquet")
     counted = dict(reads.group_by("stream", maintain_order=True).agg(pl.sum("accesses")).rows())
     outputs.summarise(POPULARITY, folder, day, len(rows), counted)
+    _people(reads, day).write_parquet(folder / people_file(KEY_ID))
     published = PublishedDay.of(outputs.settings, POPULARITY, day)
     record_delivery(published, "file:///monit.jsonl", Delivery(published.summary().digest, 1, len(rows), len(rows)))
+
+
+def _people(reads, day):
+    dice = random.Random(str(day))
+    users = [dice.sample(range(400), 1 + accesses // 4000) for accesses in reads["accesses"]]
+    site = pl.when(pl.col("stream") != "eos").then("site")
+    return reads.select("stream", site, "dataset", users=pl.Series(users))
 
 
 def _scrutiny(settings, dice, day):
