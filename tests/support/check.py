@@ -8,4 +8,6 @@ def check(*arguments, **options):
     done = cmspop("check", *arguments, check=False, **options)
     assert "Traceback" not in done.stderr, done.stderr
     lines = done.stdout.splitlines()
-    return done.returncode, {line[8:30].strip(): f"{line[:8].strip()} {line[31:]}" for line in lines}
+    findings = {line[8:30].strip(): f"{line[:8].strip()} {line[31:]}" for line in lines}
+    assert len(set(lines)) == len(lines), done.stdout
+    return done.returncode, findings

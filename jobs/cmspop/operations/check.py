@@ -50,11 +50,12 @@ def check_installation(settings: Settings, other_outputs: Folders) -> Iterator[F
     yield (java := check_java())
     trial, yesterday = _Trial(settings, has_java=java.verdict == "OK"), today() - ONE_DAY
     yield _attempt("ticket", trial.ticket)
+    sources: dict[str, Source] = {}  # Two pipelines may each have their own view of one input.
     readers: dict[Source, list[Pipeline]] = defaultdict(list)
     for pipeline in PIPELINES:
         try:
             for source in pipeline.needs(settings, yesterday):
-                readers[source].append(pipeline)
+                readers[sources.setdefault(source.name, source)].append(pipeline)
         except CmspopError as error:
             yield Finding("FAIL", f"inputs of {pipeline.name}", str(error))
     for source, pipelines in readers.items():
