@@ -10,9 +10,10 @@ import pytest
 
 from cmspop.demo.installation import set_up
 from cmspop.demo.running import count_days
-from tests.support.commands import BIN
+from tests.support.commands import BIN, cmspop
 
 DOCS = Path(__file__).parents[2] / "docs"
+NOT_ACTIVATED = {"PATH": ":".join(folder for folder in os.get_exec_path() if Path(folder) != BIN)}
 # For each guide, what its commands must print, in order.
 PRINTED = {
     "first-day.md": [r"OK +Java", r"rows in \S+/cms/traces/", r"cms_traces +\S+ +done", r"/SingleMuon/", r"\d+ to run"],
@@ -23,13 +24,15 @@ PRINTED = {
 
 
 @pytest.fixture(scope="module")
-def demo(spark, tmp_path_factory):
+def exports(spark, tmp_path_factory):
+    """The lines that a finished demo tells its user to run."""
     made = set_up(tmp_path_factory.mktemp("guides") / "demo", present=True)
     count_days(made.settings, made.days)
     settings = json.loads(made.airflow.settings_file.read_text())
     del settings["airflow"]["username"]  # No Airflow runs here, and a dry run then goes by the files alone.
     made.airflow.settings_file.write_text(json.dumps(settings))
-    return made
+    made.mark_finished()
+    return re.findall(r"^ +(export .*)", cmspop("demo", "--root", made.folder, env=NOT_ACTIVATED).stdout, re.M)
 
 
 def test_every_guide_is_tried():
@@ -38,9 +41,9 @@ def test_every_guide_is_tried():
 
 @pytest.mark.services  # They take minutes, and `make test` is to stay quick.
 @pytest.mark.parametrize("guide", PRINTED)
-def test_a_guide(demo, tmp_path, guide):
-    script = "\n".join(re.findall(r"^```sh\n(.*?)^```", (DOCS / "guides" / guide).read_text(), re.S | re.M))
-    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "CMSPOP_CONFIG": str(demo.airflow.settings_file)}
+def test_a_guide(exports, tmp_path, guide):
+    blocks = re.findall(r"^```sh\n(.*?)^```", (DOCS / "guides" / guide).read_text(), re.S | re.M)
+    script, environment = "\n".join([*exports, *blocks]), os.environ | NOT_ACTIVATED
     done = subprocess.run(["bash", "-e", "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     rest = done.stdout

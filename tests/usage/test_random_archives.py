@@ -67,7 +67,7 @@ def test_the_examples_of_the_notebook_page(archive, tmp_path, monkeypatch):
     monkeypatch.setenv("CMSPOP_CONFIG", str(settings_file(tmp_path, root=root)))
     names = {}
     for code in re.findall(r"```python(.*?)```", (Path(__file__).parents[2] / "docs/notebooks.md").read_text(), re.S):
-        exec(code.replace("hdfs:///", str(root)), names)
+        exec(code.replace("date.today() - timedelta(2)", f"date.fromisoformat('{DAYS[-1]}')"), names)
     by_tier, by_site = facts.ranking(DAYS, "tier"), facts.ranking(DAYS, "site")
     assert dict(names["by_tier"].rows()) == {row["tier"]: row["eos"] for row in by_tier}
     assert dict(names["by_site"].rows()) == {row["site"]: row["cmssw"] for row in by_site if row["site"] != "UNKNOWN"}

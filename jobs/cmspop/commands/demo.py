@@ -1,6 +1,9 @@
 """`cmspop demo`."""
 
+import shlex
+import shutil
 import signal
+import sysconfig
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -91,7 +94,9 @@ def _show(made: "Demo") -> None:
     click.echo()
     print_table(["output", "where"], places.items())
     click.echo(f"\nOne day, {made.missed_day}, was missed and is left for you to run. Next:\n")
-    click.echo(f"  export CMSPOP_CONFIG={made.airflow.settings_file}")
+    if shutil.which("cmspop") != f"{(scripts := sysconfig.get_path('scripts'))}/cmspop":  # As after `make demo`.
+        click.echo(f'  export PATH={shlex.quote(scripts)}:"$PATH"')
+    click.echo(f"  export CMSPOP_CONFIG={shlex.quote(str(made.airflow.settings_file))}")
     click.echo(f"  cmspop status --date {made.missed_day:%Y%m%d}-{day:%Y%m%d}")
 
 
