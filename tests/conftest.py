@@ -1,5 +1,6 @@
 import logging
 import os
+from dataclasses import replace
 
 import pytest
 
@@ -22,7 +23,8 @@ def seven_buckets(spark, monkeypatch):
     """Test data is so small that it would fill one bucket, in which even a join on the wrong key is right."""
     from cmspop.spark.context import Spark
 
-    monkeypatch.setattr(Spark, "sized_for", lambda context, storage, days: Spark(context, storage, 7))
+    sized_for = Spark.sized_for
+    monkeypatch.setattr(Spark, "sized_for", lambda *arguments: replace(sized_for(*arguments), buckets=7))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -57,6 +57,10 @@ def raise_damage(errors: Iterable[DataError]) -> None:
         raise causes[0] if len(causes) == 1 else DataErrors(causes)
 
 
+class LostWorkError(CmspopError):
+    """Something that a run had kept is gone or damaged. The next run makes it again."""
+
+
 class NeedsResendError(CmspopError):
     """The day has changed since MONIT received it, and only a person may decide to send it again."""
 

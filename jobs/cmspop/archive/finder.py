@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from cmspop.archive.folders import Inputs, check_root
 from cmspop.archive.incomplete_dumps import IncompleteDumpError, IncompleteDumps
-from cmspop.errors import NeverReadyError, NotReadyError
+from cmspop.errors import LostWorkError, NeverReadyError, NotReadyError
 from cmspop.settings import Settings
 from cmspop.storage import Entry
 
@@ -71,12 +71,17 @@ class Finder:
 
     def run_on(self, sources: Sequence[Source], day: date, inputs: Inputs, job: Callable[[Inputs], T]) -> T:
         """Run `job` on `inputs`. While it finds the DBS dump incomplete, find `sources` again and run it on those."""
+        has_lost_work = False
         while True:
             try:
                 return job(inputs)
             except IncompleteDumpError as error:
                 self.incomplete_dumps.add(error)
                 inputs = inputs | self.find(sources, day)
+            except LostWorkError:
+                if has_lost_work:
+                    raise
+                has_lost_work = True
 
     def survey(self, sources: Iterable[Source], day: date) -> Survey:
         survey = Survey()

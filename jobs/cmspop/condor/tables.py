@@ -10,7 +10,8 @@ from cmspop.sources.values import UNKNOWN, millionths_as_text
 from cmspop.spark.chunks import Chunk
 from cmspop.spark.context import Spark
 from cmspop.spark.frames import DistributedFrame
-from cmspop.spark.scan import KEY, scan, with_key
+from cmspop.spark.keys import KEY, with_key
+from cmspop.spark.scan import scan
 
 _SHARED = ["user", "ExitCode", "Type", "TaskType"]
 _LABELS = ["dataset", "campaign", "task_type", *_SHARED, "pileups", "outcome", "note"]

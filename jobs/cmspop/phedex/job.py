@@ -1,6 +1,7 @@
 """The day's replica summary: bytes on disk by node, dataset, creation day and group, and each node's copies."""
 
 from datetime import date
+from functools import partial
 from typing import get_args
 
 import polars as pl
@@ -12,19 +13,24 @@ from cmspop.phedex.layout import COPIES, COPIES_COLUMNS, ON_TAPE
 from cmspop.phedex.owners import write_owners
 from cmspop.sources import replicas
 from cmspop.sources.copies import sum_locks
-from cmspop.spark.output import in_one_task, write_csv, write_parquet
+from cmspop.spark.frames import combine
+from cmspop.spark.output import as_text, in_one_task, in_order, write_csv, write_parquet
+
+_ROW = ["node", "dataset", "created", "group_id"]
 
 
-def disk_table(volumes: pl.DataFrame, day: date) -> pl.DataFrame:
-    row = ["node", "dataset", "created", "group_id"]
-    sums = volumes.filter("on_disk").group_by(row).agg(pl.col("bytes").sum()).sort(row)
+def on_disk(volumes: pl.DataFrame) -> pl.DataFrame:
+    return volumes.filter("on_disk").group_by(_ROW).agg(pl.sum("bytes"))
+
+
+def disk_table(sums: pl.DataFrame, day: date) -> pl.DataFrame:
     created = pl.col("created").dt.strftime("%Y%m%d")
     return sums.select(pl.lit(f"{day:%Y%m%d}"), "node", "dataset", "bytes", created, "group_id")
 
 
 def whole_on_tape(volumes: pl.DataFrame) -> pl.DataFrame:
     datasets = volumes.group_by("dataset").agg(pl.col("taped").all(), pl.col("on_disk").any())
-    return datasets.filter("taped", "on_disk").select("dataset").sort("dataset")
+    return datasets.filter("taped", "on_disk").select("dataset")
 
 
 def copies_table(volumes: pl.DataFrame) -> pl.DataFrame:
@@ -40,26 +46,33 @@ def copies_table(volumes: pl.DataFrame) -> pl.DataFrame:
     copies = copies.join(of_dataset, "dataset", "inner").with_columns(
         complete=pl.col("files") >= pl.col("expected_files")
     )
-    return copies.select(COPIES_COLUMNS).sort("dataset", "node")
+    return copies.select(COPIES_COLUMNS)
 
 
-def account_for(volumes: pl.DataFrame) -> ReplicaCounts:
-    sums = volumes.group_by("use").agg(pl.sum("rows", "bytes")).rows()
-    return dict.fromkeys(get_args(ReplicaUse), Amount()) | {use: Amount(rows, size) for use, rows, size in sums}
+def sum_uses(volumes: pl.DataFrame) -> pl.DataFrame:
+    return volumes.group_by("use").agg(pl.sum("rows", "bytes"))
+
+
+def account_for(uses: pl.DataFrame) -> ReplicaCounts:
+    found = {use: Amount(rows, size) for use, rows, size in sum_uses(uses).rows()}
+    return dict.fromkeys(get_args(ReplicaUse), Amount()) | found
 
 
 def sum_replicas(draft: Draft) -> Written:
     storage, day, folder, snapshot = draft.settings.storage, draft.day, draft.folder, draft.inputs["replicas"].folder
 
-    def write(sums: pl.DataFrame) -> Written:
-        volumes = sums.drop_nulls("dataset")
-        if not volumes["on_disk"].any():
+    def write_table(sums: pl.DataFrame, uses: pl.DataFrame) -> Written:
+        if sums.is_empty():
             raise DataError(f"{snapshot} holds no replica of a known dataset on disk")
-        write_parquet(storage, whole_on_tape(volumes), f"{folder}/{ON_TAPE}")
-        write_parquet(storage, copies_table(volumes), f"{folder}/{COPIES}")
-        table = write_csv(storage, disk_table(volumes, day), folder, header=False)
-        return Written([table], replicas=account_for(sums))
+        table = write_csv(storage, in_order(sums, _ROW), folder, header=False, as_written=partial(disk_table, day=day))
+        return Written([table], replicas=account_for(uses))
 
-    written = in_one_task(write, replicas.volumes(draft.spark, draft.inputs).gathered())
+    def write_side_files(copies: pl.DataFrame, on_tape: pl.DataFrame) -> None:
+        write_parquet(storage, as_text(in_order(copies, ["dataset", "node"])), f"{folder}/{COPIES}")
+        write_parquet(storage, as_text(on_tape).sort("dataset"), f"{folder}/{ON_TAPE}")
+
+    volumes = replicas.volumes(draft.spark, draft.inputs)
+    written = in_one_task(write_table, *(combine(table, volumes).gathered() for table in (on_disk, sum_uses)))
+    in_one_task(write_side_files, *(combine(table, volumes).gathered() for table in (copies_table, whole_on_tape)))
     write_owners(draft)
     return written

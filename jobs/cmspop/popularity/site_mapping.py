@@ -31,6 +31,7 @@ SCHEMA = pl.Schema(
     }
 )
 _ROW = ["stream", "site", "dataset_id"]
+_SPREAD_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -42,44 +43,44 @@ class MappedDay:
 
 def map_sites(spark: Spark, streams: Mapping[str, DistributedFrame], inputs: Inputs) -> MappedDay:
     folders = {name: source.folder for name, source in inputs.items()}
-    files, datasets = dbs.files(spark, inputs), dbs.datasets(spark, inputs)
-    by_file = {name: table.by("key") for name, table in streams.items()}
-    matched, sums, counts = _match_and_account(by_file, files, datasets, folders)
+    known = dbs.catalogue(spark, inputs)
+    by_file = {name: table.like(known.files) for name, table in streams.items()}
+    matched, sums, counts = _match_and_account(by_file, known, folders)
     reads = sums.drop_nulls("dataset").select(pl.col("stream").cast(pl.String), "dataset", "accesses")
     to_place = sums.filter(_IS_SITELESS).select("dataset_id")
-    holdings = [replicas.holdings(spark, inputs, to_place).by("dataset_id")] if "replicas" in inputs else []
-    rows = combine(partial(count_rows, folders), matched, datasets, *holdings)
+    holdings = [replicas.holdings(spark, inputs, to_place, matched)] if "replicas" in inputs else []
+    rows = combine(partial(count_rows, folders), matched, known.names, *holdings)
     return MappedDay(rows, reads.sort("stream", "dataset"), counts)
 
 
 def _match_and_account(
-    streams: Mapping[str, PartitionedFrame], files: dbs.Files, datasets: PartitionedFrame, folders: Mapping[str, str]
+    streams: Mapping[str, PartitionedFrame], known: dbs.Catalogue, folders: Mapping[str, str]
 ) -> tuple[PartitionedFrame, pl.DataFrame, dict[str, Counts]]:
     """Raises the damage of every stream at once, so that mending one does not uncover the next."""
-    names = list(streams)
+    names, horizon = list(streams), known.horizon
 
-    def match(bucket: pl.DataFrame, *counts: pl.DataFrame) -> pl.DataFrame:
-        return match_files(dict(zip(names, counts, strict=True)), files, bucket)
+    def match(files: pl.DataFrame, *counts: pl.DataFrame) -> pl.DataFrame:
+        return match_files(dict(zip(names, counts, strict=True)), horizon, files)
 
-    matched = combine(match, files.rows, *streams.values()).by("dataset_id")
+    matched = combine(match, known.file_ids, *streams.values()).like(known.datasets)
     try:
-        sums = combine(partial(tally, folders), matched, datasets).collect()
+        sums = combine(partial(tally, folders), matched, known.names).collect()
         return matched, sums, {name: _account(sums.filter(stream=name), name, folders[name]) for name in names}
     except DataError as damage:
         # The others are parsed already, so this costs only the join.
         rest = {name: streams[name] for name in names if not any(e.lies_in(folders[name]) for e in damage.causes)}
         try:
             if 0 < len(rest) < len(streams):
-                _match_and_account(rest, files, datasets, folders)
+                _match_and_account(rest, known, folders)
         except DataError as more:
             raise_damage([damage, more])
         raise
 
 
-def match_files(streams: Mapping[str, pl.DataFrame], files: dbs.Files, bucket: pl.DataFrame) -> pl.DataFrame:
-    """Each read with its file's dataset and block. The other records, with no dataset, are only counted."""
+def match_files(streams: Mapping[str, pl.DataFrame], horizon: dbs.Horizon, files: pl.DataFrame) -> pl.DataFrame:
+    """The reads, summed by their files' dataset and block. The other records, with no dataset, are only counted."""
     labelled = [once_per_job(rows).with_columns(stream=pl.lit(name, _STREAM)) for name, rows in streams.items()]
-    found = files.add_to(pl.concat(labelled, how="diagonal"), bucket).drop("key")
+    found = horizon.look_up(pl.concat(labelled, how="diagonal"), files).drop("key")
     is_known = pl.col("dataset_id").is_not_null()
     area = pl.col("area").replace_strict(dict(enumerate(values.AREAS)), default=None, return_dtype=pl.String)
     rest = (
@@ -88,7 +89,8 @@ def match_files(streams: Mapping[str, pl.DataFrame], files: dbs.Files, bucket: p
     explained = rest.with_columns(
         pl.col("outcome").fill_null("uncatalogued"), note=pl.coalesce("note", "/store/" + area)
     )
-    return pl.concat([found.filter(is_known), explained], how="diagonal").drop("area")
+    reads = found.filter(is_known).group_by(*_ROW, "block_id", "user", "job", "cpu").agg(pl.sum("records", "accesses"))
+    return pl.concat([reads, explained.drop("area")], how="diagonal")
 
 
 def once_per_job(counts: pl.DataFrame) -> pl.DataFrame:
@@ -118,9 +120,22 @@ def at_holders(accesses: pl.DataFrame, holdings: pl.DataFrame, blocks_folder: st
     if not (lost := siteless.join(read, "block_id", "anti")).is_empty():
         raise DataError(f"{blocks_folder} is damaged: it lacks block {lost['block_id'][0]}, to which FILES refers")
     # A site may hold a block on several of its nodes.
-    holders = read.drop_nulls("node").select("block_id", site=values.site_of_node(pl.col("node"))).unique()
-    placed = siteless.join(holders, "block_id", "left").with_columns(pl.col("site").fill_null(values.UNKNOWN))
-    return pl.concat([accesses.filter(~_IS_SITELESS), placed], how="diagonal")
+    nodes = read.select("node").drop_nulls().unique()
+    sites = nodes.with_columns(site=values.site_of_node(pl.col("node").cast(pl.String)))
+    holders = read.join(sites, "node").select("block_id", "site").unique()
+    # Blocks with the same holders are summed first. The rest is spread a few users at a time, and summed at once.
+    alike = holders.group_by("block_id").agg(pl.col("site").sort()).with_columns(like=pl.min("block_id").over("site"))
+    standing_for = pl.col("block_id").replace_strict(alike["block_id"], alike["like"], default=None)
+    sums = siteless.group_by("stream", "dataset_id", "user", standing_for).agg(pl.sum("accesses"))
+    placed = [
+        _by_user(some.join(holders, "block_id", "left").with_columns(pl.col("site").fill_null(values.UNKNOWN)))
+        for some in sums.sort("dataset_id", "user").iter_slices(_SPREAD_ROWS)
+    ]
+    return pl.concat([_by_user(accesses.filter(~_IS_SITELESS)), *placed])
+
+
+def _by_user(accesses: pl.DataFrame) -> pl.DataFrame:
+    return accesses.group_by(*_ROW, "user").agg(pl.sum("accesses"))
 
 
 def count_rows(
@@ -131,8 +146,7 @@ def count_rows(
     jobs = known.drop_nulls("cpu").group_by(*_ROW, "job").agg(pl.col("cpu").max())
     accesses = known.select(*_ROW, "block_id", "user", "accesses")
     placed = accesses if holdings is None else at_holders(accesses, holdings, folders["BLOCKS"])
-    by_user = placed.group_by(*_ROW, "user").agg(pl.col("accesses").sum())
-    rows = by_user.group_by(_ROW).agg(pl.col("accesses").sum(), people=pl.col("user").drop_nulls())
+    rows = _by_user(placed).group_by(_ROW).agg(pl.col("accesses").sum(), people=pl.col("user").drop_nulls())
     with_cpu = rows.join(jobs.group_by(_ROW).agg(pl.col("cpu").sum()), _ROW, "left")
     named = dbs.with_names(_with_people(with_cpu, known), datasets, folders["DATASETS"])
     return named.select(SCHEMA.names())

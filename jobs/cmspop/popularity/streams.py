@@ -6,10 +6,12 @@ from cmspop.archive.folders import Input
 from cmspop.popularity.people_key import PeopleKey
 from cmspop.sources import values
 from cmspop.sources.access_stream import AccessStream
+from cmspop.sources.file_names import with_file_key
 from cmspop.spark.chunks import Chunk
 from cmspop.spark.context import Spark
 from cmspop.spark.frames import DistributedFrame
-from cmspop.spark.scan import KEY, scan, with_key
+from cmspop.spark.keys import KEY
+from cmspop.spark.scan import scan
 
 # Rows with `outcome` set count records that are not reads, and have no file key.
 SCHEMA = pl.Schema(
@@ -43,7 +45,7 @@ def count_records(records: pl.DataFrame, key: PeopleKey) -> pl.DataFrame:
         file=values.catalogue_name(pl.col("file")),
         user=pl.col("user").replace_strict(people, pseudonyms, default=None, return_dtype=pl.Int64),
     )
-    keyed = with_key(reads.with_columns(area=values.area(pl.col("file"))), "file")
+    keyed = with_file_key(reads.with_columns(area=values.area(pl.col("file"))), "file")
     others = records.drop_nulls("outcome").group_by("outcome", "note").len("records")
     return pl.concat(
         [keyed.group_by("key", "area", "site", "user", "job", "cpu").len("records"), others], how="diagonal"

@@ -54,6 +54,8 @@ class Settings(Section, frozen=True):
     phedex_output_dir: Location | None = None
     condor_output_dir: Location | None = None
     traces_output_dir: Location | None = None
+    parsed_dumps_dir: Location | None = None
+    parsed_dumps_kept: Annotated[int, msgspec.Meta(ge=0)] = 4
     reports_dir: Location | None = None
     phedex_local_dir: Location | None = None
     credentials: Location | None = None

@@ -2,12 +2,21 @@
 
 import polars as pl
 
+VOLUMES = pl.Schema(
+    {
+        "dataset": pl.Categorical(),  # A day has millions of these rows, and a few hundred thousand long names.
+        "use": pl.Enum(["used", "not_available", "not_production", "unknown_to_dbs"]),
+        "node": pl.Categorical(),
+        "created": pl.Date,
+        "group_id": pl.Categorical(),
+        "on_disk": pl.Boolean,
+        **dict.fromkeys(["rows", "bytes", "files", "expected_files", "locked_bytes", "locks"], pl.Int64),
+        "accessed": pl.Date,
+        "taped": pl.Boolean,  # Whether all that the row stands for has a whole copy on tape, at any node.
+        "catalogued": pl.Boolean,
+    }
+)
 GROUP = ["use", "node", "created", "group_id", "on_disk"]  # With the dataset.
-
-
-def with_taped(copies: pl.DataFrame) -> pl.DataFrame:
-    """`taped` says whether the row's block or file has a whole copy on tape, at any node."""
-    return copies.with_columns(taped=pl.col("whole_on_tape").any().over("key"))
 
 
 def sum_locks() -> list[pl.Expr]:

@@ -3,9 +3,9 @@
 Its tables are dumped one after another from the live database, so FILES, the last, may know more than the others.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import polars as pl
 
@@ -13,34 +13,44 @@ from cmspop.archive.folders import Input, Inputs
 from cmspop.archive.incomplete_dumps import IncompleteDumpError
 from cmspop.errors import DataError
 from cmspop.sources import values
+from cmspop.sources.file_names import with_file_key
 from cmspop.sources.sqoop import Columns, read_sqoop_csv
 from cmspop.spark.chunks import Chunk
 from cmspop.spark.context import Spark
 from cmspop.spark.frames import DistributedFrame, PartitionedFrame, combine
-from cmspop.spark.scan import KEY, scan, with_key
+from cmspop.spark.keys import KEY, with_key
+from cmspop.spark.parsed_dumps import ParsedDump, parse_once
+from cmspop.spark.scan import scan
 
+TABLES = ("FILES", "BLOCKS", "DATASETS")
 _TEXT, _LONG = pl.String, pl.Int64
 _DATASET: Columns = {"dataset_id": (0, _LONG), "dataset": (1, _TEXT)}
-_FILE: Columns = {"name": (1, _TEXT), "dataset_id": (3, _LONG), "block_id": (4, _LONG)}
-# A row of FILES' frame in which `files` is set is no file. It sums some files of a block, and has its id as the key.
-_IS_FILE = pl.col("files").is_null()
-_BLOCK_KEY = pl.col("block_id").cast(pl.Int128).alias("key")
+_FILE: Columns = {
+    "name": (1, _TEXT),
+    "is_valid": (2, _LONG),
+    "dataset_id": (3, _LONG),
+    "block_id": (4, _LONG),
+    "events": (7, _LONG),
+    "file_size": (8, _LONG),
+}
+_PARSED = {
+    "files": pl.Schema(
+        {**KEY, "is_valid": pl.Boolean, "directory": pl.UInt64}
+        | dict.fromkeys(["dataset_id", "block_id", "events", "file_size"], _LONG)
+    ),
+    "datasets": pl.Schema({"dataset_id": _LONG, "dataset": _TEXT, "created": pl.Date}),
+}
 # CMS makes a few thousand blocks a day, of some twenty million. Many more new ones mean a lost part.
 _MOST_NEW_BLOCKS, _MOST_NEW_SHARE = 10_000, 0.005
 
 
 @dataclass(frozen=True)
-class Files:
-    """The table FILES of a dump that was found complete."""
+class Horizon:
+    """How far DATASETS and BLOCKS reach. A file beyond them was made after they were dumped."""
 
-    rows: PartitionedFrame  # By key. Read each bucket with the methods below.
-    folder: str
     last_dataset: int
     last_block: int
     late_datasets: list[int]  # The ids just below `last_dataset` that DATASETS lacks.
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"rows": None}  # Tasks need only the rest.
 
     @property
     def is_of_new_dataset(self) -> pl.Expr:
@@ -48,98 +58,85 @@ class Files:
 
     @property
     def is_new(self) -> pl.Expr:
-        """Of a dataset or block that was made after its table was dumped. Such a file counts as uncatalogued."""
+        """Such a file counts as uncatalogued."""
         return self.is_of_new_dataset | (pl.col("block_id") > self.last_block)
 
-    def listed(self, bucket: pl.DataFrame) -> pl.DataFrame:
-        """key, dataset_id, block_id, and the columns that were asked for. New files are among them."""
-        return bucket.drop("directory", strict=False).filter(_IS_FILE).drop("files")
-
-    def directories(self, bucket: pl.DataFrame) -> pl.DataFrame:
-        """dataset_id, directory. Only for `file_sizes`."""
-        return bucket.select("dataset_id", "directory").drop_nulls().unique()
-
-    def add_to(self, rows: pl.DataFrame, bucket: pl.DataFrame) -> pl.DataFrame:
-        """Each row with what DBS says of the file that its key names, or with nulls."""
+    def look_up(self, rows: pl.DataFrame, files: pl.DataFrame) -> pl.DataFrame:
+        """Each row with what `files` says of the file that its key names, or with nulls."""
         # The day's files are a small part of the catalogue, which is quicker to filter than to join.
-        known = self.listed(bucket.join(rows, "key", "semi")).filter(~self.is_new)
-        if (found := rows.join(known, "key", "left")).height > rows.height:
-            raise DataError(f"{self.folder} is damaged: it lists a file twice")
-        return found
+        return rows.join(files.join(rows, "key", "semi").filter(~self.is_new), "key", "left")
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """A dump that was found complete."""
+
+    files: PartitionedFrame  # By key, with new and invalid files: the latter were read all the same.
+    datasets: PartitionedFrame  # By dataset_id: dataset, created (the UTC day).
+    horizon: Horizon
+
+    @property
+    def file_ids(self) -> PartitionedFrame:
+        return self.files.select("dataset_id", "block_id")
+
+    @property
+    def names(self) -> PartitionedFrame:
+        return self.datasets.select("dataset")
+
+
+def catalogue(spark: Spark, inputs: Inputs) -> Catalogue:
+    """Raises `IncompleteDumpError`. With a part lost, its files would look unread, and their dataset safe on tape."""
+    dump = {name: inputs[name] for name in TABLES}
+    parsed = parse_once(spark, "dbs", dump, _PARSED, partial(_parse, dump))
+    return Catalogue(parsed.tables["files"], parsed.tables["datasets"], Horizon(**parsed.facts))
+
+
+def _parse(dump: Inputs, parsed: ParsedDump) -> None:
+    spark, folder = parsed.spark, dump["FILES"].folder
+
+    def parse_files(chunk: Chunk) -> pl.DataFrame:
+        rows = read_sqoop_csv(chunk, _FILE, nullable=["is_valid", "events", "file_size"])
+        return with_file_key(rows.with_columns(pl.col("is_valid").eq_missing(1)), "name", directory=True)
+
+    def each_once(files: pl.DataFrame) -> pl.DataFrame:
+        if files["key"].n_unique() < files.height:
+            raise DataError(f"{folder} is damaged: it lists a file twice")
+        return files
+
+    def with_days(datasets: pl.DataFrame) -> pl.DataFrame:
+        days = (values.number(pl.col("seconds")) // 86400).cast(pl.Int32, strict=False)
+        return datasets.with_columns(created=days)
+
+    datasets = _table(spark, dump["DATASETS"], {**_DATASET, "seconds": (12, _TEXT)}, nullable=["seconds"])
+    datasets_by_id = parsed.add("datasets", with_days, datasets.by("dataset_id", spark.buckets_of_sums))
+    ids = combine(lambda rows: rows, datasets_by_id.select()).collect().to_series()
+    rows = scan(spark, dump["FILES"].files, parse_files, _PARSED["files"], is_csv=True)
+    files = parsed.add("files", each_once, rows.by("key"))
+
+    stated = _table(spark, dump["BLOCKS"], {"block_id": (0, _LONG), "stated": (6, _LONG)}, nullable=["stated"])
+    blocks = stated.by("block_id", spark.buckets_of_sums)
+    listed = combine(lambda rows: rows.group_by("block_id").len("files"), files.select("block_id"))
+    found = combine(_compare_blocks, listed.like(blocks), blocks).collect()
+    if reason := _incompleteness(found, dump):
+        raise IncompleteDumpError(reason, dump)
+    parsed.facts = vars(Horizon(_largest(ids), _largest(found["last"]), _gaps_near_the_end(ids)))
 
 
 def _table(spark: Spark, dump: Input, columns: Columns, nullable: Sequence[str] = ()) -> DistributedFrame:
     """A column called `name` is replaced by its key."""
     keyed = "name" in columns
+    schema = {name: kind for name, (_, kind) in columns.items() if name != "name"}
 
     def parse(chunk: Chunk) -> pl.DataFrame:
         rows = read_sqoop_csv(chunk, columns, nullable)
         return with_key(rows, "name") if keyed else rows
 
-    return scan(spark, dump.files, parse, _schema(columns), is_csv=True)
-
-
-def _schema(columns: Columns) -> dict[str, Any]:
-    schema = {name: kind for name, (_, kind) in columns.items() if name != "name"}
-    return {**KEY, **schema} if "name" in columns else schema
-
-
-def _shared(spark: Spark, dump: Input, by: str, columns: Columns, nullable: Sequence[str] = ()) -> PartitionedFrame:
-    return spark.shared(repr(columns), dump, lambda: _table(spark, dump, columns, nullable).by(by))
-
-
-def files(spark: Spark, dump: Inputs) -> Files:
-    """dataset_id, block_id. Invalid files stay, since they were read all the same."""
-
-    def parse(chunk: Chunk) -> pl.DataFrame:
-        rows = read_sqoop_csv(chunk, _FILE)
-        return pl.concat([with_key(rows, "name"), _sum_blocks(rows)], how="diagonal")
-
-    return _checked_files(spark, dump, parse, _schema(_FILE))
-
-
-def file_sizes(spark: Spark, dump: Inputs) -> Files:
-    """dataset_id, block_id, is_valid, file_size."""
-    columns: Columns = {**_FILE, "is_valid": (2, _LONG), "file_size": (8, _LONG)}
-
-    def parse(chunk: Chunk) -> pl.DataFrame:
-        rows = read_sqoop_csv(chunk, columns, nullable=["is_valid", "file_size"])
-        sums = _sum_blocks(rows, pl.first("name")).with_columns(directory=values.directory(pl.col("name")))
-        return pl.concat([with_key(rows, "name"), sums], how="diagonal")
-
-    return _checked_files(spark, dump, parse, _schema(columns) | {"is_valid": pl.Int8, "directory": pl.UInt64})
-
-
-def _sum_blocks(rows: pl.DataFrame, *sums: pl.Expr) -> pl.DataFrame:
-    return rows.group_by("block_id", "dataset_id").agg(*sums, files=pl.len()).with_columns(_BLOCK_KEY)
-
-
-def _checked_files(spark: Spark, dump: Inputs, parse: Callable[[Chunk], pl.DataFrame], schema: dict[str, Any]) -> Files:
-    """Raises `IncompleteDumpError`. With a part lost, its files would look unread, and their dataset safe on tape."""
-    tables = {name: dump[name] for name in ("FILES", "BLOCKS", "DATASETS")}
-
-    def read() -> Files:
-        rows = scan(spark, dump["FILES"].files, parse, schema | {"files": pl.UInt32}, is_csv=True).by("key")
-        ids = combine(lambda named: named.select("dataset_id"), datasets(spark, dump)).collect().to_series()
-        found = combine(_compare_blocks, rows, _stated_blocks(spark, dump["BLOCKS"])).collect()
-        if reason := _incompleteness(found, dump):
-            raise IncompleteDumpError(reason, tables)
-        return Files(rows, dump["FILES"].folder, _largest(ids), _largest(found["last"]), _gaps_near_the_end(ids))
-
-    return spark.shared(f"FILES {list(schema)}", tuple(tables.values()), read)
-
-
-def _stated_blocks(spark: Spark, dump: Input) -> PartitionedFrame:
-    def parse(chunk: Chunk) -> pl.DataFrame:
-        rows = read_sqoop_csv(chunk, {"block_id": (0, _LONG), "stated": (6, _LONG)}, nullable=["stated"])
-        return rows.with_columns(_BLOCK_KEY)
-
-    return scan(spark, dump.files, parse, {**KEY, "block_id": _LONG, "stated": _LONG}, is_csv=True).by("key")
+    return scan(spark, dump.files, parse, KEY | schema if keyed else schema, is_csv=True)
 
 
 def _compare_blocks(files: pl.DataFrame, blocks: pl.DataFrame) -> pl.DataFrame:
     """One row for the bucket. A block may well have more files than stated, since it grew between the two dumps."""
-    listed = files.select("block_id", "files").drop_nulls().group_by("block_id").sum()
+    listed = files.group_by("block_id").sum()
     is_short = pl.col("files").fill_null(0) < pl.col("stated")
     return blocks.join(listed, "block_id", "left").select(
         blocks=pl.len().cast(_LONG),
@@ -174,12 +171,8 @@ def _gaps_near_the_end(ids: pl.Series) -> list[int]:
 def blocks(spark: Spark, dump: Inputs) -> PartitionedFrame:
     """By key: block_id, dataset_id, file_count."""
     columns: Columns = {"name": (1, _TEXT), "block_id": (0, _LONG), "dataset_id": (2, _LONG), "file_count": (6, _LONG)}
-    return _shared(spark, dump["BLOCKS"], "key", columns, nullable=["file_count"])
-
-
-def datasets(spark: Spark, dump: Inputs) -> PartitionedFrame:
-    """By dataset_id: dataset."""
-    return _shared(spark, dump["DATASETS"], "dataset_id", _DATASET)
+    table = partial(_table, spark, dump["BLOCKS"], columns, nullable=["file_count"])
+    return spark.shared("BLOCKS", dump["BLOCKS"], lambda: table().by("key"))
 
 
 def with_names(rows: pl.DataFrame, datasets: pl.DataFrame, folder: str) -> pl.DataFrame:
@@ -218,16 +211,13 @@ def eras_and_releases(spark: Spark, dump: Inputs) -> PartitionedFrame:
 def events_and_creation(spark: Spark, dump: Inputs) -> DistributedFrame:
     """dataset, events (of all its files, valid or not), created (the UTC day). Null where DBS does not say."""
 
-    def sum_events(chunk: Chunk) -> pl.DataFrame:
-        columns: Columns = {"dataset_id": (3, _LONG), "block_id": (4, _LONG), "events": (7, _LONG)}
-        return _sum_blocks(read_sqoop_csv(chunk, columns, nullable=["events"]), pl.sum("events"))
+    def sum_events(files: pl.DataFrame) -> pl.DataFrame:
+        return files.group_by("dataset_id").agg(pl.sum("events"))
 
-    def join(named: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
-        created = (values.number(pl.col("seconds")).min() // 86400).cast(pl.Int32, strict=False).cast(pl.Date)
-        rows = named.join(events.group_by("dataset_id").sum(), "dataset_id", "left")
-        return rows.group_by("dataset").agg(pl.col("events").max(), created=created)
+    def join(datasets: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+        rows = datasets.join(sum_events(events), "dataset_id", "left")
+        return rows.group_by("dataset").agg(pl.max("events"), pl.min("created"))
 
-    by_block = _checked_files(spark, dump, sum_events, KEY | dict.fromkeys(["dataset_id", "block_id", "events"], _LONG))
-    events = combine(lambda rows: rows.group_by("dataset_id").agg(pl.sum("events")), by_block.rows)
-    named = _table(spark, dump["DATASETS"], {**_DATASET, "seconds": (12, _TEXT)}, nullable=["seconds"])
-    return combine(join, named.by("dataset_id"), events.by("dataset_id"))
+    known = catalogue(spark, dump)
+    events = combine(sum_events, known.files.select("dataset_id", "events"))
+    return combine(join, known.datasets, events.like(known.datasets))

@@ -5,12 +5,13 @@ import polars as pl
 from cmspop.archive.folders import Inputs
 from cmspop.errors import DataError
 from cmspop.sources import dbs
-from cmspop.sources.copies import add_up, with_taped
+from cmspop.sources.copies import VOLUMES, add_up
 from cmspop.sources.sqoop import Columns, read_sqoop_csv
 from cmspop.spark.chunks import Chunk
 from cmspop.spark.context import Spark
-from cmspop.spark.frames import DistributedFrame, PartitionedFrame, combine
-from cmspop.spark.scan import KEY, scan, with_key
+from cmspop.spark.frames import PartitionedFrame, combine
+from cmspop.spark.keys import KEY, with_key
+from cmspop.spark.scan import scan
 
 _HOLDING: Columns = {"block": (6, pl.String), "node": (13, pl.String), "node_files": (20, pl.Int64)}
 _VOLUME: Columns = {
@@ -22,22 +23,22 @@ _VOLUME: Columns = {
 }
 
 
-def holdings(spark: Spark, inputs: Inputs, datasets: pl.DataFrame) -> DistributedFrame:
+def holdings(spark: Spark, inputs: Inputs, datasets: pl.DataFrame, like: PartitionedFrame) -> PartitionedFrame:
     def parse(chunk: Chunk) -> pl.DataFrame:
         present = read_sqoop_csv(chunk, _HOLDING).filter(pl.col("node_files") > 0)
         return with_key(present.select("block", "node"), "block")
 
     def join(blocks: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
         wanted = blocks.join(datasets, "dataset_id", "semi")
-        return wanted.join(held, "key", "left").select("dataset_id", "block_id", "node")
+        return wanted.join(held, "key", "left").select("dataset_id", "block_id", pl.col("node").cast(pl.Categorical))
 
     def read() -> PartitionedFrame:
         return scan(spark, inputs["replicas"].files, parse, {**KEY, "node": pl.String}, is_csv=True).by("key")
 
-    return combine(join, dbs.blocks(spark, inputs), spark.shared("replicas", inputs["replicas"], read))
+    return combine(join, dbs.blocks(spark, inputs), spark.shared("replicas", inputs["replicas"], read)).like(like)
 
 
-def volumes(spark: Spark, inputs: Inputs) -> DistributedFrame:
+def volumes(spark: Spark, inputs: Inputs) -> PartitionedFrame:
     def parse(chunk: Chunk) -> pl.DataFrame:
         node, is_present = pl.col("node"), pl.col("node_files") > 0
         rows = read_sqoop_csv(chunk, {**_HOLDING, **_VOLUME}, nullable=["group_id"]).with_columns(
@@ -60,12 +61,13 @@ def volumes(spark: Spark, inputs: Inputs) -> DistributedFrame:
         copies = replicas.with_columns(
             rows=pl.lit(1, pl.Int64),
             expected_files=pl.when(pl.col("key").is_first_distinct()).then(pl.max("block_files").over("key")),
+            taped=pl.col("whole_on_tape").any().over("key"),
             catalogued=is_known,
             accessed=pl.lit(None, pl.Date),
             locked_bytes=pl.lit(None, pl.Int64),
             locks=pl.lit(None, pl.Int64),
         )
-        return with_key(add_up(with_taped(copies), "dataset").with_columns(name="dataset"), "name")
+        return with_key(add_up(copies, "dataset").with_columns(name="dataset"), "name").cast(VOLUMES)
 
     folder = inputs["replicas"].folder
     schema = {**KEY, **dict.fromkeys(["dataset", "use", "node", "group_id"], pl.String), "created": pl.Date}
@@ -74,4 +76,4 @@ def volumes(spark: Spark, inputs: Inputs) -> DistributedFrame:
     replicas = scan(spark, inputs["replicas"].files, parse, schema, is_csv=True).by("key")
     sums = combine(add_blocks, replicas, *([dbs.blocks(spark, inputs)] if "BLOCKS" in inputs else []))
     # A dataset's blocks are spread over the buckets, so their sums must meet once more.
-    return combine(lambda rows: add_up(rows, "dataset"), sums.by("key"))
+    return sums.by("key")

@@ -1,23 +1,33 @@
 """Rucio dumps: one row for each file and storage element. `cmspop.sources.replicas` describes the tables."""
 
-from collections.abc import Sequence
+from functools import partial
 
 import polars as pl
 
 from cmspop.archive.folders import Inputs
 from cmspop.days import ONE_DAY, midnight_ms
 from cmspop.errors import DataError
-from cmspop.sources import dbs, values
+from cmspop.sources import dbs
 from cmspop.sources.avro import read_avro
-from cmspop.sources.copies import add_up, with_taped
+from cmspop.sources.copies import VOLUMES, add_up, sum_locks
+from cmspop.sources.file_names import with_file_key
 from cmspop.spark.chunks import Chunk, Piece, read_chunks
 from cmspop.spark.context import Spark
-from cmspop.spark.frames import DistributedFrame, PartitionedFrame, combine
-from cmspop.spark.scan import KEY, scan, with_key
+from cmspop.spark.frames import PartitionedFrame, combine
+from cmspop.spark.keys import KEY
+from cmspop.spark.parsed_dumps import ParsedDump, parse_once
+from cmspop.spark.scan import scan
 
 _DAY_MS = 86_400_000
-_USE = pl.Enum(["used", "not_available", "not_production", "unknown_to_dbs"])
-_ELEMENT = {"element": pl.UInt16}  # A storage element's number, which is all that travels with each replica.
+# A replica carries only its element's number. A row with `use` is the sum of some `rows` that are not used.
+_REPLICAS = pl.Schema(
+    {**KEY, "element": pl.UInt16, "use": VOLUMES["use"], "rows": pl.UInt32, "bytes": pl.Int64, "locks": pl.Int32}
+    | {"created": pl.Date, "accessed": pl.Date, "directory": pl.UInt64}
+)
+_PARSED = {
+    "holders": pl.Schema({"dataset_id": pl.Int64, "block_id": pl.Int64, "element": pl.UInt16}),
+    "volumes": pl.Schema({"dataset_id": pl.Int64, **VOLUMES}),
+}
 
 
 def live_elements(spark: Spark, inputs: Inputs) -> pl.DataFrame:
@@ -41,113 +51,139 @@ def live_elements(spark: Spark, inputs: Inputs) -> pl.DataFrame:
     return found.select(element=element, RSE_ID="ID", node="RSE", on_disk=pl.col("RSE_TYPE").ne_missing("TAPE"))
 
 
-def _replicas(
-    chunk: Chunk, elements: pl.DataFrame, fields: Sequence[str] = (), more: Sequence[str] = ()
-) -> pl.DataFrame:
-    """Each row with its `element`, and with a `use` if it is known already that the row is not used."""
-    rows = read_avro(chunk, ["SCOPE", "NAME", "RSE_ID", "STATE", *fields], more)
+def holdings(spark: Spark, inputs: Inputs, datasets: pl.DataFrame, like: PartitionedFrame) -> PartitionedFrame:
+    nodes = live_elements(spark, inputs).select("element", pl.col("node").cast(pl.Categorical))
+
+    def named(holders: pl.DataFrame) -> pl.DataFrame:
+        return holders.join(datasets, "dataset_id", "semi").join(nodes, "element", "left").drop("element")
+
+    return combine(named, _parsed(spark, inputs).tables["holders"]).like(like)
+
+
+def volumes(spark: Spark, inputs: Inputs) -> PartitionedFrame:
+    return _parsed(spark, inputs).tables["volumes"]
+
+
+def _parsed(spark: Spark, inputs: Inputs) -> ParsedDump:
+    """One pass serves the daily table and the replica summary, whichever comes first."""
+    used = {name: inputs[name] for name in (*dbs.TABLES, "replicas", "rses")}
+    return parse_once(spark, "rucio", used, _PARSED, partial(_parse, used))
+
+
+def _parse(inputs: Inputs, parsed: ParsedDump) -> None:
+    spark, datasets_folder = parsed.spark, inputs["DATASETS"].folder
+    elements, known = live_elements(spark, inputs), dbs.catalogue(spark, inputs)
+    replicas = scan(spark, inputs["replicas"].files, partial(_read_replicas, elements), _REPLICAS).like(known.files)
+    files = known.files.select("dataset_id", "block_id", "is_valid", "file_size", "directory")
+    join = partial(_meet_files, inputs["replicas"].folder, elements, known.horizon)
+    sums = combine(join, files, replicas).like(known.datasets)
+    is_stray = pl.col("use") == "unknown_to_dbs"
+    strays = combine(lambda rows: rows.filter(is_stray).select("directory").unique(), sums).collect()
+
+    def finish(rows: pl.DataFrame, names: pl.DataFrame) -> pl.DataFrame:
+        # A replica that DBS lacks names no dataset, but it lies among the files of the one that it belongs to.
+        with_strays = rows.join(strays, "directory", "semi")["dataset_id"].drop_nulls().implode()
+        judged = rows.drop_nulls("use").with_columns(pl.col("catalogued") & ~pl.col("dataset_id").is_in(with_strays))
+        placed = judged.join(elements, "element", "left").with_columns(
+            pl.col("on_disk").fill_null(False), group_id=pl.lit(None, pl.String)
+        )
+        return dbs.with_names(add_up(placed, "dataset_id"), names, datasets_folder)
+
+    parsed.add("volumes", finish, sums, known.names)
+    parsed.add("holders", lambda rows: rows.drop_nulls("block_id").unique(), sums.select("block_id", "element"))
+
+
+def _read_replicas(elements: pl.DataFrame, chunk: Chunk) -> pl.DataFrame:
+    rows = read_avro(chunk, ["SCOPE", "NAME", "RSE_ID", "STATE", "BYTES", "CREATED_AT"], ["ACCESSED_AT", "LOCK_CNT"])
     if rows["RSE_ID"].dtype != elements["RSE_ID"].dtype:
         raise DataError(f"{chunk.path} is damaged: its RSE_ID is not of the type of the ID in `rses`")
+    element = pl.col("RSE_ID").replace_strict(elements["RSE_ID"], elements["element"], default=None)
     use = (
         pl.when(pl.col("SCOPE").ne_missing("cms") | pl.col("element").is_null())
-        .then(pl.lit("not_production", _USE))
+        .then(_use("not_production"))
         .when(pl.col("STATE").ne_missing("A"))
-        .then(pl.lit("not_available", _USE))
+        .then(_use("not_available"))
         .when(pl.col("NAME").is_null())
-        .then(pl.lit("unknown_to_dbs", _USE))
+        .then(_use("unknown_to_dbs"))
     )
-    return rows.join(elements.select("RSE_ID", "element"), "RSE_ID", "left").with_columns(use=use)
+    judged = rows.with_columns(element=element).select(
+        "NAME",
+        "element",
+        use=use,
+        bytes=pl.col("BYTES").cast(pl.Int64, strict=False),
+        locks=pl.col("LOCK_CNT").cast(pl.Int32, strict=False),
+        created=_day("CREATED_AT"),
+        accessed=_day("ACCESSED_AT"),
+    )
+    held = judged.filter(pl.col("use").is_null())
+    if held["created"].has_nulls():
+        raise DataError(f"{chunk.path} is damaged: a replica has no CREATED_AT in milliseconds")
+    unused = judged.drop_nulls("use").group_by("use").agg(pl.sum("bytes"), rows=pl.len())
+    return pl.concat([with_file_key(held, "NAME", directory=True), unused], how="diagonal")
 
 
-def _available(replicas: pl.DataFrame) -> pl.DataFrame:
-    return replicas.filter(pl.col("use").is_null())
+def _use(name: str) -> pl.Expr:
+    return pl.lit(name, VOLUMES["use"])
 
 
 def _day(milliseconds: str) -> pl.Expr:
     return (pl.col(milliseconds).cast(pl.Int64, strict=False) // _DAY_MS).cast(pl.Int32, strict=False)
 
 
-def holdings(spark: Spark, inputs: Inputs, datasets: pl.DataFrame) -> DistributedFrame:
-    elements, files = live_elements(spark, inputs), dbs.files(spark, inputs)
-
-    def parse(chunk: Chunk) -> pl.DataFrame:
-        return with_key(_available(_replicas(chunk, elements)), "NAME")
-
-    def join(bucket: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
-        wanted = files.listed(bucket.join(datasets, "dataset_id", "semi"))
-        found = held.join(wanted, "key", "inner").drop("key").unique()
-        by_block = pl.concat([found, wanted.drop("key").unique()], how="diagonal")
-        return by_block.join(elements, "element", "left").select("dataset_id", "block_id", "node")
-
-    def read() -> PartitionedFrame:
-        return scan(spark, inputs["replicas"].files, parse, KEY | _ELEMENT).by("key")
-
-    return combine(join, files.rows, spark.shared("replicas", inputs["replicas"], read))
-
-
-def volumes(spark: Spark, inputs: Inputs) -> DistributedFrame:
-    elements, files = live_elements(spark, inputs), dbs.file_sizes(spark, inputs)
-    folder, datasets_folder = inputs["replicas"].folder, inputs["DATASETS"].folder
-
-    def parse(chunk: Chunk) -> pl.DataFrame:
-        rows = _replicas(chunk, elements, ["BYTES", "CREATED_AT"], ["ACCESSED_AT", "LOCK_CNT"]).with_columns(
-            bytes=pl.col("BYTES").cast(pl.Int64, strict=False)
-        )
-        held = _available(rows).with_columns(
-            created=_day("CREATED_AT"),
-            accessed=_day("ACCESSED_AT"),
-            locks=pl.col("LOCK_CNT").cast(pl.Int32, strict=False),
-            directory=values.directory(pl.col("NAME")),
-        )
-        if held["created"].has_nulls():
-            raise DataError(f"{chunk.path} is damaged: a replica has no CREATED_AT in milliseconds")
-        unused = rows.drop_nulls("use").group_by("use").agg(pl.sum("bytes"), rows=pl.len())
-        return pl.concat([with_key(held, "NAME"), unused], how="diagonal")
-
-    def join(bucket: pl.DataFrame, replicas: pl.DataFrame) -> pl.DataFrame:
-        held = _available(replicas).drop("use", "rows")
-        if held.select((pl.col("key") + pl.col("element")).n_unique()).item() < held.height:
-            raise DataError(f"{folder} is damaged: it lists a replica twice")
-        unused = replicas.drop_nulls("use").select("use", "rows", "bytes")
-        sums = _sum_files(held.join(elements.select("element", "node", "on_disk"), "element"), files, bucket)
-        return pl.concat([sums, unused, files.directories(bucket)], how="diagonal_relaxed")
-
-    schema = {**KEY, **_ELEMENT, "use": _USE, "rows": pl.UInt32, "bytes": pl.Int64, "locks": pl.Int32}
-    schema |= {"created": pl.Date, "accessed": pl.Date, "directory": pl.UInt64}
-    replicas = scan(spark, inputs["replicas"].files, parse, schema).by("key")
-    sums = combine(join, files.rows, replicas).by("dataset_id")
-    strays = combine(lambda rows: rows.filter(use="unknown_to_dbs").select("directory").unique(), sums).collect()
-
-    def finish(rows: pl.DataFrame, names: pl.DataFrame) -> pl.DataFrame:
-        # A replica that DBS lacks names no dataset, but it lies among the files of the one that it belongs to.
-        with_strays = rows.join(strays, "directory", "semi")["dataset_id"].drop_nulls().implode()
-        judged = rows.drop_nulls("use").with_columns(pl.col("catalogued") & ~pl.col("dataset_id").is_in(with_strays))
-        named = dbs.with_names(add_up(judged, "dataset_id"), names, datasets_folder)
-        return named.with_columns(pl.col("use").cast(pl.String))
-
-    return combine(finish, sums, dbs.datasets(spark, inputs))
+def _meet_files(
+    folder: str, elements: pl.DataFrame, horizon: dbs.Horizon, files: pl.DataFrame, replicas: pl.DataFrame
+) -> pl.DataFrame:
+    """Rows of three kinds: sums with a `use`, the holders of each `block_id`, and each dataset's `directory`."""
+    unused, held = replicas.drop_nulls("use").select("use", "rows", "bytes"), replicas.filter(pl.col("use").is_null())
+    if held.select((pl.col("key") + pl.col("element")).n_unique()).item() < held.height:
+        raise DataError(f"{folder} is damaged: it lists a replica twice")
+    numbers = files.with_row_index("file").filter(~horizon.is_new).select("key", "file")
+    matched = held.drop("use", "rows").join(numbers, "key", "left", maintain_order="left").drop("key")
+    strays = matched.filter(pl.col("file").is_null()).group_by("directory").agg(pl.sum("bytes"), rows=pl.len())
+    found = matched.drop("directory").drop_nulls("file")
+    found = found.hstack(files.select("dataset_id", "block_id", "file_size")[found["file"]])
+    holders = pl.concat([found.select("dataset_id", "block_id", "element").unique(), _blocks(files)], how="diagonal")
+    kinds = [
+        _sum_copies(found),
+        _sum_datasets(files, found, elements, horizon),
+        unused,
+        strays.with_columns(use=_use("unknown_to_dbs")),
+        holders,
+        files.select("dataset_id", "directory").unique(),
+    ]
+    return pl.concat(kinds, how="diagonal_relaxed")
 
 
-def _sum_files(held: pl.DataFrame, files: dbs.Files, bucket: pl.DataFrame) -> pl.DataFrame:
-    """The sums of `add_up`, and after them the replicas that DBS lacks, by `directory`."""
-    found = files.add_to(held, bucket)
-    strays = found.filter(pl.col("dataset_id").is_null()).group_by("directory").agg(pl.sum("bytes"), rows=pl.len())
-    # A valid file with no copy that counts stays in, since no copy of its dataset is then complete.
-    listed = files.listed(bucket).filter(~files.is_of_new_dataset, is_valid=1)
-    lacking = pl.concat([listed.join(held, "key", "anti").filter(~files.is_new), listed.filter(files.is_new)])
-    known = found.drop_nulls("dataset_id").drop("directory").with_columns(rows=pl.lit(1, pl.Int64))
-    size = pl.when(pl.col("rows").is_not_null()).then(pl.coalesce("bytes", "file_size"))
-    copies = pl.concat([known, lacking], how="diagonal").with_columns(
-        use=pl.lit("used", _USE),
-        on_disk=pl.col("on_disk").fill_null(False),
-        whole_on_tape=~pl.col("on_disk").fill_null(True),
-        bytes=size,
-        files="rows",
-        expected_files=pl.col("key").is_first_distinct().cast(pl.Int64),
-        locked_bytes=pl.when(pl.col("locks") > 0).then(size),
-        locks=pl.col("locks").cast(pl.Int64),
-        catalogued=~files.is_new,
-        group_id=pl.lit(None, pl.String),
+def _blocks(files: pl.DataFrame) -> pl.DataFrame:
+    return files.select("dataset_id", "block_id").unique()
+
+
+def _sum_copies(found: pl.DataFrame) -> pl.DataFrame:
+    sized = found.with_columns(pl.col("bytes").fill_null(pl.col("file_size")), pl.col("locks").cast(pl.Int64))
+    sums = (
+        sized.with_columns(locked_bytes=pl.when(pl.col("locks") > 0).then("bytes"))
+        .group_by("dataset_id", "element", "created")
+        .agg(pl.sum("bytes"), *sum_locks(), pl.max("accessed"), rows=pl.len().cast(pl.Int64))
     )
-    unknown = strays.with_columns(use=pl.lit("unknown_to_dbs", _USE))
-    return pl.concat([add_up(with_taped(copies), "dataset_id"), unknown], how="diagonal_relaxed")
+    return sums.with_columns(use=_use("used"), files="rows")
+
+
+def _sum_datasets(
+    files: pl.DataFrame, found: pl.DataFrame, elements: pl.DataFrame, horizon: dbs.Horizon
+) -> pl.DataFrame:
+    """A valid file with no copy that counts is expected too, since no copy of its dataset is then complete."""
+
+    def has_one_of(replicas: pl.DataFrame) -> pl.Series:
+        return pl.repeat(False, files.height, eager=True).scatter(replicas["file"], True)
+
+    on_tape = found.select("file", "element").join(elements.filter(~pl.col("on_disk")), "element", "semi")
+    judged = files.select(
+        "dataset_id",
+        is_expected=pl.lit(has_one_of(found)) | (pl.col("is_valid") & ~horizon.is_of_new_dataset),
+        taped=has_one_of(on_tape),
+        catalogued=~horizon.is_new,
+    )
+    sums = judged.filter("is_expected").group_by("dataset_id")
+    return sums.agg(pl.all("taped", "catalogued"), expected_files=pl.len().cast(pl.Int64)).with_columns(
+        use=_use("used")
+    )

@@ -13,10 +13,12 @@ from cmspop.archive.folders import Input, Inputs
 from cmspop.errors import DataError
 from cmspop.sources import dbs
 from cmspop.sources.avro import read_avro
+from cmspop.sources.file_names import with_file_key
 from cmspop.spark.chunks import Chunk
 from cmspop.spark.context import Spark
 from cmspop.spark.frames import combine
-from cmspop.spark.scan import KEY, scan, with_key
+from cmspop.spark.keys import KEY
+from cmspop.spark.scan import scan
 
 HOLDINGS = pl.Schema(
     {"dataset": pl.String(), "node": pl.String(), "rules": pl.List(pl.Binary), "files": pl.Int64(), "bytes": pl.Int64()}
@@ -92,22 +94,25 @@ def block_holdings(spark: Spark, dump: Input, elements: pl.DataFrame) -> pl.Data
 
 def file_holdings(spark: Spark, inputs: Inputs, elements: pl.DataFrame, rule_ids: pl.Series) -> pl.DataFrame:
     """From `locks`, of these rules only. A file that has not arrived adds no files and no bytes."""
-    wanted, files = spark.context.broadcast(rule_ids.to_frame("rule")), dbs.file_sizes(spark, inputs)
+    wanted, known = spark.context.broadcast(rule_ids.to_frame("rule")), dbs.catalogue(spark, inputs)
+    horizon = known.horizon
 
     def parse(chunk: Chunk) -> pl.DataFrame:
         rows = _read_locks(chunk, elements).join(wanted.value, "rule", "semi")
         name = pl.when(pl.col("SCOPE") == "cms").then("NAME").fill_null("")
-        return with_key(rows.with_columns(name, files=_IS_OK, bytes=pl.when(_IS_OK).then(_number("BYTES"))), "NAME")
+        return with_file_key(
+            rows.with_columns(name, files=_IS_OK, bytes=pl.when(_IS_OK).then(_number("BYTES"))), "NAME"
+        )
 
-    def group(bucket: pl.DataFrame, locks: pl.DataFrame) -> pl.DataFrame:
-        return _add_up(files.add_to(_by_rules(locks, "key"), bucket), "dataset_id")
+    def group(files: pl.DataFrame, locks: pl.DataFrame) -> pl.DataFrame:
+        return _add_up(horizon.look_up(_by_rules(locks, "key"), files), "dataset_id")
 
     def name(holdings: pl.DataFrame, datasets: pl.DataFrame) -> pl.DataFrame:
         return _add_up(holdings.join(datasets.unique("dataset_id"), "dataset_id", "left"), "dataset")
 
     locks = scan(spark, inputs["locks"].files, parse, KEY | _LOCK)
-    by_dataset = combine(group, files.rows, locks.by("key")).by("dataset_id")
-    return combine(name, by_dataset, dbs.datasets(spark, inputs)).collect().cast(HOLDINGS)
+    by_dataset = combine(group, known.file_ids, locks.like(known.files)).like(known.datasets)
+    return combine(name, by_dataset, known.names).collect().cast(HOLDINGS)
 
 
 def _read(chunk: Chunk, ids: Sequence[str], required: Sequence[str], optional: Sequence[str] = ()) -> pl.DataFrame:

@@ -54,11 +54,6 @@ def dataset(name: pl.Expr) -> pl.Expr:
     return text(label(name).str.replace_all(DECORATION, ""))
 
 
-def directory(name: pl.Expr) -> pl.Expr:
-    """A hash of `/store/AREA/ERA/PRIMARY/TIER/VERSION/`, which the files of a dataset share."""
-    return name.str.extract(r"^(?:/[^/]*){1,6}/", 0).hash()
-
-
 def area(name: pl.Expr) -> pl.Expr:
     """The position in `AREAS`, or null."""
     found = name.str.head(24).str.splitn("/", 4)

@@ -12,6 +12,8 @@ from pyspark import SparkContext
 
 from cmspop.archive.folders import Inputs
 from cmspop.archive.formats import is_plain
+from cmspop.archive.incomplete_dumps import MAIN_OUTPUT
+from cmspop.settings import Settings
 from cmspop.storage import Storage
 
 T = TypeVar("T")
@@ -19,7 +21,8 @@ T = TypeVar("T")
 BUCKET_BYTES = 1 << 30
 DAYS_AT_ONCE = 2  # One day's parsing fills the cores that the other's last steps leave idle.
 _SMALLEST_BUCKET_BYTES = 1 << 20
-_COMPRESSION = 5
+_COMPRESSION = 5  # Only a first guess: a task cuts a bucket that turns out too large into slices.
+_FILES_PER_SUM, _FEWEST_BUCKETS_OF_SUMS = 6, 2
 
 
 @dataclass(frozen=True)
@@ -27,14 +30,22 @@ class Spark:
     context: SparkContext
     storage: Storage
     buckets: int
+    parsed_dumps_folder: str | None = None  # None: keep nothing.
+    parsed_dumps_kept: int = 0
     _shared: dict[str, dict[Hashable, Any]] = field(default_factory=dict)
     _sharing: "threading.RLock" = field(default_factory=threading.RLock)
 
     @classmethod
-    def sized_for(cls, context: SparkContext, storage: Storage, days: Iterable[Inputs]) -> "Spark":
+    def sized_for(cls, context: SparkContext, settings: Settings, days: Iterable[Inputs]) -> "Spark":
         size, cores = max(map(_text_bytes, days), default=0), context.defaultParallelism
         whole_waves = math.ceil(size / BUCKET_BYTES / cores) * cores
-        return cls(context, storage, max(1, min(whole_waves, size // _SMALLEST_BUCKET_BYTES)))
+        buckets, kept = max(1, min(whole_waves, size // _SMALLEST_BUCKET_BYTES)), settings.parsed_dumps_kept
+        return cls(context, settings.storage, buckets, _parsed_dumps_folder(settings) if kept else None, kept)
+
+    @property
+    def buckets_of_sums(self) -> int:
+        """For rows of blocks or datasets, which are far fewer than those of files. A task costs time even if empty."""
+        return min(self.buckets, max(_FEWEST_BUCKETS_OF_SUMS, self.buckets // _FILES_PER_SUM))
 
     @cached_property
     def attempts(self) -> int:
@@ -51,6 +62,12 @@ class Spark:
             if len(tables) > DAYS_AT_ONCE:
                 del tables[next(iter(tables))]  # Spark then frees its shuffle files.
             return tables[source]
+
+
+def _parsed_dumps_folder(settings: Settings) -> str:
+    if settings.parsed_dumps_dir:
+        return settings.locate(settings.parsed_dumps_dir)
+    return f"{settings.folder(settings.output_dir, MAIN_OUTPUT)}/_parsed_dumps"
 
 
 def _text_bytes(inputs: Inputs) -> int:

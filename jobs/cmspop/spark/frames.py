@@ -6,7 +6,7 @@ Its own operators would spend most of a job's time on planning, compiling and co
 
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import TypeVar
 
@@ -15,12 +15,14 @@ from pyspark import RDD
 
 from cmspop.errors import CmspopError
 from cmspop.spark.context import Spark
+from cmspop.spark.keys import bucket_of
 from cmspop.spark.readings import Reading
+from cmspop.spark.slices import Piece, in_batches, in_slices, pack, split
 from cmspop.spark.tasks import Notice, in_tasks, results
 
 T = TypeVar("T")
-Part = tuple[str, bytes]  # The name of a partitioned frame, and some of its rows.
-_BATCH_BYTES = 16 << 20
+Part = tuple[str, bytes]  # The name of a shuffled frame, and some of its rows.
+ReadBucket = Callable[[int, list[str]], Iterable[pl.DataFrame]]  # Given its number, and the columns that are wanted.
 
 
 @dataclass(frozen=True)
@@ -31,42 +33,45 @@ class DistributedFrame:
     frames: "RDD[pl.DataFrame | Notice]"
     schema: pl.Schema
 
-    def by(self, key: str) -> "PartitionedFrame":
+    def by(self, key: str, buckets: int | None = None) -> "PartitionedFrame":
         """Rows that agree in this column of integers meet in one bucket."""
-        count = self.spark.buckets
-        return self._shuffle(key, (pl.col(key) % count).fill_null(0).cast(pl.Int32), count)
+        return self._shuffle(key, buckets or self.spark.buckets)
+
+    def like(self, other: "PartitionedFrame") -> "PartitionedFrame":
+        """Partitioned so that it can be combined with `other`, which another run may have made."""
+        return self._shuffle(other.key, other.buckets)
 
     def gathered(self) -> "PartitionedFrame":
         """All rows in one bucket. Only for sums, such as a day's output."""
-        return self._shuffle(None, pl.lit(0), 1)
+        return self._shuffle(None, 1)
 
     def collect(self) -> pl.DataFrame:
         """On the driver. Only for frames with a few rows per dataset, of which there are some hundred thousand."""
         return pl.concat([self.schema.to_frame(), *results(self.frames)])
 
-    def _shuffle(self, key: str | None, bucket: pl.Expr, count: int) -> "PartitionedFrame":
+    def _shuffle(self, key: str | None, count: int) -> "PartitionedFrame":
         name = uuid.uuid4().hex
 
-        def split(task: int, frames: Iterable[pl.DataFrame]) -> Iterator[tuple[int, Part]]:
+        def cut(task: int, frames: Iterable[pl.DataFrame]) -> Iterator[tuple[int, Part]]:
             for batch in in_batches(frames):
-                parts = batch.with_columns(_bucket=bucket).partition_by("_bucket", as_dict=True, include_key=False)
-                yield from ((number, (name, _pack(part))) for (number,), part in parts.items())
+                parts = split(batch, bucket_of(key, count)) if key else [(0, batch)]
+                yield from ((number, (name, pack(part))) for number, part in parts)
 
         def address(item: tuple[int, Part] | Notice) -> list[tuple[int, Part | Notice]]:
             if isinstance(item, CmspopError):  # Any bucket may lack rows because of it.
                 return [(number, item) for number in range(count)]
             return [(0, item)] if isinstance(item, Reading) else [item]
 
-        parts = in_tasks(self.spark, self.frames, split).flatMap(address).partitionBy(count, int)
+        parts = in_tasks(self.spark, self.frames, cut).flatMap(address).partitionBy(count, int)
         return PartitionedFrame(self.spark, parts, self.schema, name, key, count)
 
 
 @dataclass(frozen=True)
 class PartitionedFrame:
-    """Rows in buckets, by a key. Spark keeps a shuffle's files, so a second use does not compute them again."""
+    """Rows in buckets, by a key. They lie in a shuffle's files or in ours, so no use computes them again."""
 
     spark: Spark
-    parts: "RDD[tuple[int, Part | Notice]]"
+    rows: "RDD[tuple[int, Part | Notice]] | ReadBucket"
     schema: pl.Schema
     name: str
     key: str | None  # None if it is gathered.
@@ -76,44 +81,37 @@ class PartitionedFrame:
     def partitioning(self) -> str:
         return f"by {self.key} in {self.buckets} buckets" if self.key else "gathered"
 
-
-def _pack(rows: pl.DataFrame) -> bytes:
-    """Without the columns that are all null, which in a stream's day would be half of the bytes."""
-    stated = [column for column in rows if column.null_count() < rows.height]
-    return (pl.DataFrame(stated) if stated else rows).write_ipc(None).getvalue()
-
-
-def in_batches(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Small frames joined into fewer, of bounded size."""
-    pending: list[pl.DataFrame] = []
-    size = 0.0
-    for frame in frames:
-        pending.append(frame)
-        if (size := size + frame.estimated_size()) >= _BATCH_BYTES:
-            yield pl.concat(pending, rechunk=True)
-            pending, size = [], 0
-    if pending:
-        yield pl.concat(pending, rechunk=True)
+    def select(self, *columns: str) -> "PartitionedFrame":
+        """These columns and the key. Of a stored frame, no others are decoded."""
+        kept = {name: kind for name, kind in self.schema.items() if name in (self.key, *columns)}
+        return replace(self, schema=pl.Schema(kept))
 
 
 def each_bucket(function: Callable[..., T], *inputs: PartitionedFrame) -> "RDD[T | Notice]":
-    """Call `function` in one task for each bucket, with that bucket of every input."""
+    """Call `function` in one task for each bucket, with that bucket of every input. A large one takes several calls."""
     if len(kinds := {each.partitioning for each in inputs}) > 1:
         raise ValueError(f"frames that are partitioned differently cannot be combined: {' and '.join(sorted(kinds))}")
-    distinct, names = {each.name: each for each in inputs}, [each.name for each in inputs]
-    schemas = {name: each.schema for name, each in distinct.items()}
+    spark, key, buckets = inputs[0].spark, inputs[0].key, inputs[0].buckets
+    names, schemas = [each.name for each in inputs], {each.name: each.schema for each in inputs}
+    shuffled = {each.name: each.rows for each in inputs if isinstance(each.rows, RDD)}
+    stored = {each.name: each.rows for each in inputs if not isinstance(each.rows, RDD)}
+
+    def pieces(bucket: int, parts: Iterable[Part]) -> Iterator[Piece]:
+        for name, content in parts:
+            rows = pl.read_ipc(content)
+            yield name, rows.drop(unwanted) if (unwanted := set(rows.columns) - schemas[name].keys()) else rows
+        for name, read in stored.items():
+            yield from ((name, rows) for rows in read(bucket, schemas[name].names()))
 
     def run(bucket: int, parts: Iterable[Part]) -> Iterator[T]:
-        pieces = {name: [schema.to_frame()] for name, schema in schemas.items()}
-        for name, content in parts:
-            pieces[name].append(pl.read_ipc(content))
-        frames = {name: pl.concat(pieces.pop(name), how="diagonal") for name in schemas}
-        yield function(*(frames[name] for name in names))
+        for frames in in_slices(pieces(bucket, parts), schemas, key):
+            yield function(*(frames[name] for name in names))
+            frames.clear()
 
     # A union of RDDs with one partitioner keeps their partitions side by side.
-    together = reduce(RDD.union, [each.parts for each in distinct.values()])
-    assert together.getNumPartitions() == inputs[0].buckets
-    return in_tasks(inputs[0].spark, together.values(), run)
+    together = reduce(RDD.union, shuffled.values()).values() if shuffled else spark.context.parallelize([], buckets)
+    assert together.getNumPartitions() == buckets
+    return in_tasks(spark, together, run)
 
 
 def combine(transform: Callable[..., pl.DataFrame], *inputs: PartitionedFrame) -> DistributedFrame:

@@ -9,19 +9,35 @@ import xxhash
 
 from cmspop.spark.chunks import Piece
 from cmspop.spark.context import Spark
-from cmspop.spark.frames import DistributedFrame, PartitionedFrame, each_bucket, in_batches
+from cmspop.spark.frames import DistributedFrame, PartitionedFrame, each_bucket
 from cmspop.spark.scan import each_piece
+from cmspop.spark.slices import in_batches
 from cmspop.spark.tasks import in_tasks, results
 from cmspop.storage import Entry, Storage
 
 T = TypeVar("T")
+_CSV_ROWS = 100_000
 
 
-def write_csv(storage: Storage, table: pl.DataFrame, folder: str, header: bool = True) -> tuple[int, str]:
-    """Returns the number of rows and the file's digest."""
-    table.write_csv(text := io.BytesIO(), include_header=header)
-    storage.write_bytes(f"{folder}/part-00000.csv", content := text.getvalue())
-    return table.height, xxhash.xxh3_128_hexdigest(content)
+def write_csv(
+    storage: Storage,
+    table: pl.DataFrame,
+    folder: str,
+    header: bool = True,
+    as_written: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows,
+) -> tuple[int, str]:
+    """Returns the number of rows and the file's digest. `as_written` formats some rows, so the text is never whole."""
+    digest = xxhash.xxh3_128()
+
+    def text() -> Iterator[bytes]:
+        for start in range(0, max(1, table.height), _CSV_ROWS):
+            rows = as_written(table.slice(start, _CSV_ROWS))
+            rows.write_csv(buffer := io.BytesIO(), include_header=header and not start)
+            digest.update(content := buffer.getvalue())
+            yield content
+
+    storage.write_bytes(f"{folder}/part-00000.csv", text())
+    return table.height, digest.hexdigest()
 
 
 def write_parquet(storage: Storage, table: pl.DataFrame, path: str, private: bool = False) -> int:
@@ -29,6 +45,20 @@ def write_parquet(storage: Storage, table: pl.DataFrame, path: str, private: boo
     table.write_parquet(content := io.BytesIO(), compression="lz4", statistics=False)
     storage.write_bytes(path, content.getvalue(), private)
     return content.tell()
+
+
+def in_order(table: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """Sorted. Categoricals are compared by their ranks, since a sort by their text would copy it for every row."""
+    return table.sort(_ranks(table[name]) if table[name].dtype == pl.Categorical else name for name in columns)
+
+
+def _ranks(column: pl.Series) -> pl.Expr:
+    codes = column.drop_nulls().unique().sort().to_physical()
+    return pl.col(column.name).to_physical().replace_strict(codes, pl.int_range(len(codes), eager=True), default=None)
+
+
+def as_text(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(pl.col(pl.Categorical).cast(pl.String))
 
 
 def save_table(table: DistributedFrame, folder: str) -> dict[str, int]:

@@ -12,7 +12,6 @@ from itertools import chain
 from typing import Any
 
 import polars as pl
-import xxhash
 
 from cmspop.archive.folders import missing_part
 from cmspop.archive.formats import is_splittable
@@ -24,7 +23,6 @@ from cmspop.spark.readings import Reading
 from cmspop.spark.tasks import in_tasks
 from cmspop.storage import Entry
 
-KEY: dict[str, Any] = {"key": pl.Int128}
 TASK_BYTES = 256 << 20
 _SMALLEST_TASK_BYTES = 4 << 20
 
@@ -88,12 +86,3 @@ def _plan_tasks(files: Sequence[Entry], cores: int) -> list[list[Piece]]:
         tasks[number].append(piece)
         heapq.heapreplace(loads, (load + piece.end - piece.start, number))
     return tasks
-
-
-def with_key(table: pl.DataFrame, name: str) -> pl.DataFrame:
-    """Replace a column of names by `key`, their 128-bit hashes."""
-    digests = b"".join(map(xxhash.xxh3_128_digest, table[name].cast(pl.Binary).to_list()))
-    if not digests:
-        return table.drop(name).with_columns(pl.Series("key", [], pl.Int128))
-    keys = pl.Series("key", [digests]).bin.reinterpret(dtype=pl.Array(pl.Int128, table.height)).explode()
-    return table.drop(name).with_columns(keys)

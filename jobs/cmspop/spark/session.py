@@ -42,7 +42,7 @@ def spark_session(settings: Settings, name: str, days: Iterable[Inputs] = ()) ->
                 _send_own_code(context, stack)
             _running.append(context)
             stack.callback(_running.clear)
-        yield Spark.sized_for(_running[0], settings.storage, days)
+        yield Spark.sized_for(_running[0], settings, days)
 
 
 def _start(settings: Settings, name: str, stack: ExitStack) -> SparkContext:

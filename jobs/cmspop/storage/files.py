@@ -6,7 +6,7 @@ Failures are `OSError`s that name the path. A `ConnectionError` means that the w
 import re
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -68,7 +68,7 @@ class Storage:
         with self.open_file(path) as file:
             return file.read()
 
-    def write_bytes(self, path: str, content: bytes, private: bool = False) -> None:
+    def write_bytes(self, path: str, content: bytes | Iterable[bytes], private: bool = False) -> None:
         """Create or replace a file, with its folders. Readers see the old content or the new, never a part.
 
         A `private` file can be read by its owner alone, from its first byte.
@@ -76,7 +76,7 @@ class Storage:
         draft = f"{path.rpartition('/')[0] or '.'}/.{uuid.uuid4().hex}.tmp"
         try:
             with self.removing_on_failure(draft):
-                self._files(path).write(draft, content, private)
+                self._files(path).write(draft, [content] if isinstance(content, bytes) else content, private)
                 self._files(path).rename(draft, path, overwrite=True)
         except OSError as error:
             raise type(error)(error.errno, error.strerror, path) from error

@@ -8,7 +8,7 @@ import errno
 import io
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -132,14 +132,15 @@ class HadoopFiles:
             size = stream.getVisibleLength() if on_hdfs else system.getFileStatus(place).getLen()
             return io.BufferedReader(_Reader(path, stream, int(size)))
 
-    def write(self, path: str, content: bytes, private: bool) -> None:
+    def write(self, path: str, pieces: Iterable[bytes], private: bool) -> None:
         permission = hadoop_class("fs.permission.FsPermission")("600" if private else "666")
         with (
             self._locate(path) as (system, place),
             system.createFile(place).permission(permission).recursive().build() as stream,
         ):
-            for start in range(0, len(content), _BUFFER_BYTES):  # The JVM's heap is small.
-                stream.write(piece := content[start : start + _BUFFER_BYTES], 0, len(piece))
+            for content in pieces:
+                for start in range(0, len(content), _BUFFER_BYTES):  # The JVM's heap is small.
+                    stream.write(piece := content[start : start + _BUFFER_BYTES], 0, len(piece))
 
     def rename(self, source: str, target: str, overwrite: bool) -> None:
         # The plain `FileSystem.rename` would move a folder into an existing target, and so mix two outputs.

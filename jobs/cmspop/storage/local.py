@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -39,10 +40,10 @@ class LocalFiles:
     def open(self, path: str) -> BinaryIO:
         return local_path(path).open("rb")
 
-    def write(self, path: str, content: bytes, private: bool) -> None:
+    def write(self, path: str, pieces: Iterable[bytes], private: bool) -> None:
         local_path(path).parent.mkdir(parents=True, exist_ok=True)
         with open(local_path(path), "wb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
-            file.write(content)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
 

@@ -8,11 +8,13 @@ from cmspop.daily.accounting import account
 from cmspop.daily.pipeline import Draft, Written
 from cmspop.errors import DataError
 from cmspop.sources import dbs, traces
+from cmspop.sources.file_names import with_file_key
 from cmspop.spark.chunks import Chunk
 from cmspop.spark.frames import combine
+from cmspop.spark.keys import KEY
 from cmspop.spark.output import in_one_task, write_csv
 from cmspop.spark.readings import TwinsError
-from cmspop.spark.scan import KEY, scan, with_key
+from cmspop.spark.scan import scan
 
 _LABELS = ["named", "sites", "outcome", "note"]  # `named` is the dataset that the trace itself names.
 _SCHEMA = {**KEY, **dict.fromkeys(_LABELS, pl.String), "records": pl.Int64}
@@ -32,10 +34,11 @@ def sum_traces(draft: Draft) -> Written:
 def _sum_without(draft: Draft, copies: dict[str, int]) -> Written:
     spark, inputs, day, folder, storage = draft.spark, draft.inputs, draft.day, draft.folder, draft.settings.storage
     folders = {name: used.folder for name, used in inputs.items()}
-    files = dbs.files(spark, inputs)
+    known = dbs.catalogue(spark, inputs)
+    horizon = known.horizon
 
-    def with_dataset_ids(rows: pl.DataFrame, bucket: pl.DataFrame) -> pl.DataFrame:
-        return files.add_to(rows, bucket).group_by("dataset_id", *_LABELS).agg(pl.sum("records"))
+    def with_dataset_ids(rows: pl.DataFrame, files: pl.DataFrame) -> pl.DataFrame:
+        return horizon.look_up(rows, files).group_by("dataset_id", *_LABELS).agg(pl.sum("records"))
 
     def with_names(rows: pl.DataFrame, datasets: pl.DataFrame) -> pl.DataFrame:
         return dbs.with_names(rows, datasets, folders["DATASETS"]).select("dataset", *_LABELS, "records")
@@ -49,9 +52,9 @@ def _sum_without(draft: Draft, copies: dict[str, int]) -> Written:
         return Written([write_csv(storage, _table(sums.filter(outcome="counted"), day), folder)], {"traces": counts})
 
     originals = [file for file in inputs["traces"].files if file.path not in copies]
-    by_file = scan(spark, originals, _count_chunk, _SCHEMA).by("key")
-    by_dataset = combine(with_dataset_ids, by_file, files.rows).by("dataset_id")
-    return in_one_task(write, combine(with_names, by_dataset, dbs.datasets(spark, inputs)).gathered())
+    by_file = scan(spark, originals, _count_chunk, _SCHEMA).like(known.files)
+    by_dataset = combine(with_dataset_ids, by_file, known.file_ids).like(known.datasets)
+    return in_one_task(write, combine(with_names, by_dataset, known.names).gathered())
 
 
 def _count_chunk(chunk: Chunk) -> pl.DataFrame:
@@ -59,7 +62,7 @@ def _count_chunk(chunk: Chunk) -> pl.DataFrame:
     signs = records.filter(pl.col("outcome").is_null()).group_by("file", *_LABELS).len("records")
     others = records.drop_nulls("outcome").group_by("outcome", "note").len("records")
     of_no_file = signs.filter(pl.col("file").is_null()).drop("file")
-    return pl.concat([with_key(signs.drop_nulls("file"), "file"), of_no_file, others], how="diagonal")
+    return pl.concat([with_file_key(signs.drop_nulls("file"), "file"), of_no_file, others], how="diagonal")
 
 
 def _table(signs: pl.DataFrame, day: date) -> pl.DataFrame:
