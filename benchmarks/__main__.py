@@ -8,6 +8,9 @@ from pathlib import Path
 RUNS = [
     "aggregate --more range,present,scattered",
     "aggregate --scale 4 --more skewed",
+    "release",
+    "cern_day",
+    "memory",
     "condor",
     "yearly_merge",
     "reports",

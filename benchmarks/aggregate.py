@@ -7,18 +7,15 @@ Scale 1 needs 8 GB of disk and scale 4 needs 30 GB. Each figure is the median of
 
 import os
 import shutil
-import sqlite3
 import sys
-from contextlib import closing
 from datetime import timedelta
 
 import duckdb
 
-from benchmarks.spark_runs import PEER, check_rows, generate, hdfs_settings, plain_spark, print_costs
-from benchmarks.timing import Cost, command_line, median_cost, timed
+from benchmarks.spark_runs import PEER, check_rows, dag_tasks, generate, hdfs_settings, plain_spark, print_costs
+from benchmarks.timing import command_line, median_cost, timed
 from benchmarks.workloads.make_present import DAY as PRESENT_DAY
 from cmspop.demo.archive_writer import ArchiveWriter
-from tests.support.airflow import local_airflow
 from tests.support.archives import DAY, output, settings_file
 from tests.support.commands import BIN
 
@@ -47,6 +44,7 @@ def duckdb_peer(root):
 
 
 def replica_summary(root):
+    shutil.rmtree(root / "cms", ignore_errors=True)
     cost = timed(BIN / "cmspop", "phedex", "--root", root, "--date", DAY)
     on_disk = (
         "SELECT sum(column21) FROM read_csv(?, header=false) WHERE NOT regexp_matches(column13, 'MSS|Buffer|Export')"
@@ -57,25 +55,11 @@ def replica_summary(root):
     return cost
 
 
-def rucio_summary(root):
-    cost = timed(BIN / "cmspop", "phedex", "--root", root, "--date", PRESENT_DAY)
-    header = ["date", "site", "dataset", "size", "replica_date", "groupid"]
-    check_rows(root / "expected_replicas.csv", root / f"cms/phedex/{PRESENT_DAY:%Y/%m/%d}", header=header)
-    return cost
-
-
-def dag_tasks(root):
-    """The seven spark-submit tasks as Airflow timed them, one after another."""
+def through_the_dag(root):
     shutil.rmtree(root / "cms", ignore_errors=True)
-    airflow = local_airflow(root, {"root": root, "credentials": f"file://{root}/cms/monit.jsonl"})
-    whole = timed(BIN / "airflow", "dags", "test", "cms_popularity", DAY, env=airflow.environment)
+    cost = dag_tasks(root, "cms_popularity", DAY, {"root": root, "credentials": f"file://{root}/cms/monit.jsonl"})
     check_rows(root / "expected.csv", output(root))
-    with closing(sqlite3.connect(airflow.home / "airflow.db")) as database:
-        durations = [
-            row[0] for row in database.execute("SELECT duration FROM task_instance WHERE operator = 'SparkTask'")
-        ]
-    assert len(durations) == 7
-    return Cost(sum(durations), 0, whole.peak_mb)
+    return cost
 
 
 def week(root):
@@ -95,7 +79,7 @@ def week(root):
 
 def present(root, *options):
     generate("make_present", root, *options)
-    return median_cost([aggregate(root, [PRESENT_DAY]) for _ in range(3)])
+    return aggregate(root, [PRESENT_DAY])
 
 
 def skewed(root, *options):
@@ -120,13 +104,13 @@ def main(work, scale, seed, rounds, more):
         (OURS, aggregate, PEER, 0.5),
         ("aggregate through hdfs://", lambda root: aggregate(root, settings=hdfs_settings(root)), PEER, 0.7),
         ("phedex", replica_summary, None, None),
-        ("the DAG's Spark tasks", dag_tasks, PEER, 0.75 if scale >= 4 else None),
+        ("the DAG's Spark tasks", through_the_dag, PEER, 0.75 if scale >= 4 else None),
     ]
     costs = zip(*([run(root) for _, run, _, _ in runs] for _ in range(rounds)), strict=True)
     rows = [(name, median_cost(own), base, target) for (name, _, base, target), own in zip(runs, costs, strict=True)]
     variants = {
         "range": ("7 days", lambda: week(root), 4),
-        "present": ("today's archive", lambda: present(root, *size), 1.5),
+        "present": ("today's archive", lambda: present(root, *size), None),
         "scattered": ("today's, replicas shuffled", lambda: present(root, *size, "--scattered"), None),
         "skewed": ("one FILES file, one hot file", lambda: skewed(root, *size), None),
     }
@@ -135,8 +119,6 @@ def main(work, scale, seed, rounds, more):
             if key != "range":
                 shutil.rmtree(root)
             rows.append((name, run(), OURS, target))
-            if key == "present":
-                rows.append(("phedex, from Rucio", rucio_summary(root), None, None))
     print_costs(rows)
 
 

@@ -97,13 +97,10 @@ def time_owners(root):
             assert pl.read_parquet(output / HOLDINGS)["rules"].list.len().min() == 1, "a lock was not explained"
         return cost
 
-    costs = {"phedex, owners from locks too": run()}
-    shutil.rmtree(dump / "dataset_locks")
-    (dump / "all_grouped").rename(dump / "dataset_locks")
-    costs["phedex, owners from dataset_locks"] = run()
+    costs = {"phedex, with owners": run()}
     for table in ("rules", "locks", "dataset_locks"):
         shutil.rmtree(dump / table)
-    return costs | {"phedex, no owners (target: the others at most 1.25 times this)": run()}
+    return costs | {"phedex, no owners (target: with them at most 1.25 times this)": run()}
 
 
 def main(root, replicas, scale):

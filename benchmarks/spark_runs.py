@@ -1,14 +1,18 @@
 """Generating workloads, and running the plain Spark peers."""
 
 import os
+import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import polars as pl
 
-from benchmarks.timing import timed
+from benchmarks.timing import Cost, timed
 from cmspop.commands.common import print_table
+from tests.support.airflow import local_airflow
 from tests.support.commands import BIN
 
 PEER = "plain Spark"
@@ -28,10 +32,31 @@ def generate(workload, root, *options):
     os.sync()
 
 
-def plain_spark(peer, root, output):
-    script = Path(__file__).parent / "peers" / f"{peer}.py"
+def peer_script(peer):
+    return Path(__file__).parent / "peers" / f"{peer}.py"
+
+
+def plain_spark(peer, *arguments):
     environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "SPARK_LOCAL_IP": "127.0.0.1"}
-    return timed("spark-submit", "--master", "local[*]", "--driver-memory", "8g", script, root, output, env=environment)
+    return timed(
+        "spark-submit", "--master=local[*]", "--driver-memory=8g", peer_script(peer), *arguments, env=environment
+    )
+
+
+def dag_tasks(folder, dag_id, day, settings, environment=None):
+    """The spark-submit tasks of one run as Airflow timed them, one after another."""
+    airflow = local_airflow(folder, settings)
+    whole = timed(BIN / "airflow", "dags", "test", dag_id, day, env=airflow.environment | (environment or {}))
+    with closing(sqlite3.connect(airflow.home / "airflow.db")) as database:
+        tasks = dict(database.execute("SELECT task_id, duration FROM task_instance WHERE operator = 'SparkTask'"))
+    shutil.rmtree(airflow.home)
+    print(dag_id, ", ".join(f"{task} {seconds:.1f} s" for task, seconds in tasks.items()), flush=True)
+    return Cost(sum(tasks.values()), 0, whole.peak_mb)
+
+
+def check_replicas(root, folder):
+    header = ["date", "site", "dataset", "size", "replica_date", "groupid"]
+    check_rows(root / "expected_replicas.csv", folder, header=header)
 
 
 def check_rows(expected_file, folder, but=(), header=None):

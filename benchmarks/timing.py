@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import resource
 import statistics
 import subprocess
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+
+_SPARKS_PYTHON = r"(?P<worker>daemon)|(?P<driver>__main__\.py step|cmspop (?:aggregate|phedex))"
 
 
 class Cost(NamedTuple):
@@ -44,6 +47,28 @@ def timed(*command, env=None):
     # A child's recorded peak starts at its parent's size, and says nothing until it passes that.
     recorded = usage.ru_maxrss if usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss else 0
     return Cost(seconds, max(usage.ru_utime + usage.ru_stime, sum(cpu.values())), max(recorded / 1e3, peak[0] / 1e6))
+
+
+@contextmanager
+def python_peaks():
+    """The most memory that any Spark worker and any driver of cmspop among this process's descendants took, in MB."""
+    peaks, ended = {"worker": 0, "driver": 0}, threading.Event()
+
+    def sample():
+        while not ended.wait(0.25):
+            for member in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error, OSError, TypeError):
+                    program, *words = member.cmdline() or [""]
+                    command, status = " ".join(words), Path(f"/proc/{member.pid}/status").read_text()
+                    if "python" in Path(program).name and (found := re.search(_SPARKS_PYTHON, command)):
+                        peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
+                        peaks[found.lastgroup] = max(peaks[found.lastgroup], peak)
+
+    threading.Thread(target=sample).start()
+    try:
+        yield peaks
+    finally:
+        ended.set()
 
 
 def median_cost(costs):

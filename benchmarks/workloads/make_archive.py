@@ -13,9 +13,13 @@ import datetime as dt
 from pathlib import Path
 
 import duckdb
-import fastavro
+import polars as pl
 
 PARTS = 8
+STAMP = "1480000000 + pick({0}, 't', 5000000), dn(pick({0}, 'o', 20))"
+FILE_ROW = f"""concat_ws(',', f + 1, {{name}}, 1, dataset_of(f // 16) + 1, f // 16 + 1, 1, pick(f, 'sum', 4000000000),
+    pick(f, 'ev', 90000), pick(f, 'size', 4000000000), 'null', printf('%08x', pick(f, 'adler', 4294967296)), 'NOTSET',
+    0, 'null', 'null', {STAMP.format("f")})"""
 ACCESSES = {"aaa": 500_000, "eos": 700_000, "cmssw": 500_000, "crab": 300_000}
 SITES = ["T0_CH_CERN", "T2_CH_CERN", "T1_US_FNAL", "T1_DE_KIT", "T1_IT_CNAF", "T1_UK_RAL"] + [
     f"T{2 + n % 5 // 4}_{country}_Lab{n}"
@@ -114,9 +118,19 @@ def numbers(names: list[str], form: str, glue: str) -> str:
     )
 
 
-def define_world(db: duckdb.DuckDBPyConnection, scale: float, seed: int, untidy: bool, hot: bool) -> None:
+def catalogue_size(scale: float) -> tuple[int, int]:
+    """Blocks, of 16 files each, and datasets."""
     files = int(5_000_000 * scale)
-    blocks, datasets = files // 16, max(files // 250, 8)
+    return files // 16, max(files // 250, 8)
+
+
+def define_world(db: duckdb.DuckDBPyConnection, scale: float, seed: int, untidy: bool, hot: bool) -> None:
+    define_catalogue(db, scale, seed)
+    define_accesses(db, scale, scale, untidy, hot)
+
+
+def define_catalogue(db: duckdb.DuckDBPyConnection, scale: float, seed: int) -> None:
+    blocks, datasets = catalogue_size(scale)
     db.execute(f"""
         CREATE MACRO pick(i, salt, n) AS (hash(i, salt, {seed}) % n::UBIGINT)::BIGINT;
         CREATE MACRO skewed(i, salt, n) AS floor(pow(pick(i, salt, 1000003) / 1000003, 4) * n)::BIGINT;
@@ -129,18 +143,23 @@ def define_world(db: duckdb.DuckDBPyConnection, scale: float, seed: int, untidy:
         CREATE MACRO tier(d) AS {TIERS}[d % {len(TIERS)} + 1];
         CREATE MACRO dataset(d) AS concat_ws('/', '', primds(d), era(d) || '-' || procver(d), tier(d));
         CREATE MACRO block(b) AS dataset(dataset_of(b)) || '#' || lower(guid(b, 'b'));
-        CREATE MACRO lfn_in(f, d) AS concat_ws('/', '/store/mc', era(d), primds(d), tier(d),
-            procver(d), 10000 * (1 + f // 16 % 9), guid(f, 'f') || '.root');
-        CREATE MACRO lfn(f) AS lfn_in(f, dataset_of(f // 16));
+        CREATE MACRO folder_in(b, d) AS concat_ws('/', '/store/mc', era(d), primds(d), tier(d),
+            procver(d), 10000 * (1 + b % 9), '');
+        CREATE MACRO folder(b) AS folder_in(b, dataset_of(b));
+        CREATE MACRO lfn(f) AS folder(f // 16) || guid(f, 'f') || '.root';
         CREATE MACRO dn(u) AS '/DC=ch/DC=cern/OU=Organic Units/OU=Users/CN=user' || u
             || '/CN=' || 600000 + u || '/CN=Given' || u || ' Family';
-        CREATE TABLE files AS SELECT range AS f FROM range({blocks * 16});
+        CREATE VIEW files AS SELECT range AS f FROM range({blocks * 16});
         CREATE TABLE blocks AS SELECT range AS b FROM range({blocks});
         CREATE TABLE datasets AS SELECT range AS d FROM range({datasets});
         CREATE TABLE holdings AS SELECT DISTINCT b, pick(dataset_of(b) * 8 + k, 'site', {len(SITES)}) AS s
             FROM blocks, range(4) AS copies(k)
             WHERE k <= pick(dataset_of(b), 'copies', 4) AND pick(b, 'deleted', 10) > 0;
     """)
+
+
+def define_accesses(db: duckdb.DuckDBPyConnection, catalogue: float, scale: float, untidy: bool, hot: bool) -> None:
+    blocks, datasets = catalogue_size(catalogue)
     for stream, count in ACCESSES.items():
         # Popular datasets are spread over the catalogue; one access in five is to a user's own file.
         db.execute(f"""
@@ -177,34 +196,32 @@ def write_lines(db: duckdb.DuckDBPyConnection, folder: Path, name: str, line: st
     (folder / "_SUCCESS").touch()
 
 
+def write_avro_part(rows: pl.DataFrame, path: Path, block_rows: int = 300) -> None:
+    """Each of the frame's chunks becomes an Avro block, which Sqoop ends at 64 kB."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pl.concat(rows.iter_slices(block_rows), rechunk=False).write_avro(path, "snappy", "QueryResult")
+
+
 def write_avro(db: duckdb.DuckDBPyConnection, folder: Path, columns: str, table: str) -> None:
-    folder.mkdir(parents=True)
     for part in range(PARTS):
-        rows = db.sql(f"SELECT {columns} FROM {table} WHERE i % {PARTS} = {part}")
-        fields = [
-            {"name": name, "type": ["null", "string" if kind == "VARCHAR" else "long"]}
-            for name, kind in zip(rows.columns, rows.types, strict=True)
-        ]
-        records = (row for batch in rows.to_arrow_reader(50_000) for row in batch.to_pylist())
-        with (folder / f"part-m-{part:05}.avro").open("wb") as out:
-            schema = {"type": "record", "name": "QueryResult", "fields": fields}
-            fastavro.writer(out, schema, records, codec="snappy", sync_interval=64_000)
+        rows = db.sql(f"SELECT {columns} FROM {table} WHERE i % {PARTS} = {part}").pl()
+        write_avro_part(rows, folder / f"part-m-{part:05}.avro", 100)
     (folder / "_SUCCESS").touch()
+
+
+def write_blocks_and_datasets(db: duckdb.DuckDBPyConnection, dbs: Path, name: str) -> None:
+    write_lines(db, dbs / "BLOCKS", name, f"""concat_ws(',', b + 1, block(b),
+        dataset_of(b) + 1, 0, 'T1_US_FNAL_Disk', pick(b, 'size', 60000000000), 16,
+        {STAMP.format("b")}, {STAMP.format("b")})""", "blocks", "b", 2)  # fmt: skip
+    write_lines(db, dbs / "DATASETS", name, f"""concat_ws(',', d + 1, dataset(d), 1, d // 6 + 1,
+        d + 1, d % 7 + 1, 1, d % 3 + 1, 1, 'null', 'null', 'null',
+        {STAMP.format("d")}, {STAMP.format("d")})""", "datasets", "d", 1)  # fmt: skip
 
 
 def write_catalogue(db: duckdb.DuckDBPyConnection, root: Path, day: dt.date) -> None:
     dbs = root / "project/awg/cms/CMS_DBS3_PROD_GLOBAL/current"
-    stamp = "1480000000 + pick({0}, 't', 5000000), dn(pick({0}, 'o', 20))"
-    write_lines(db, dbs / "FILES", "part-m-{:05}", f"""concat_ws(',', f + 1, lfn(f), 1,
-        dataset_of(f // 16) + 1, f // 16 + 1, 1, pick(f, 'sum', 4000000000), pick(f, 'ev', 90000),
-        pick(f, 'size', 4000000000), 'null', left(md5(f::VARCHAR), 8), 'NOTSET', 0, 'null', 'null',
-        {stamp.format("f")})""", "files", "f")  # fmt: skip
-    write_lines(db, dbs / "BLOCKS", "part-m-{:05}", f"""concat_ws(',', b + 1, block(b),
-        dataset_of(b) + 1, 0, 'T1_US_FNAL_Disk', pick(b, 'size', 60000000000), 16,
-        {stamp.format("b")}, {stamp.format("b")})""", "blocks", "b", 2)  # fmt: skip
-    write_lines(db, dbs / "DATASETS", "part-m-{:05}", f"""concat_ws(',', d + 1, dataset(d), 1, d // 6 + 1,
-        d + 1, d % 7 + 1, 1, d % 3 + 1, 1, 'null', 'null', 'null',
-        {stamp.format("d")}, {stamp.format("d")})""", "datasets", "d", 1)  # fmt: skip
+    write_lines(db, dbs / "FILES", "part-m-{:05}", FILE_ROW.format(name="lfn(f)"), "files", "f")
+    write_blocks_and_datasets(db, dbs, "part-m-{:05}")
     snapshot = root / f"project/awg/cms/phedex/block-replicas-snapshots/csv/time={day}_03h00m00s"
     nodes = """(SELECT b, s, site(s) || unnest(CASE WHEN site(s) LIKE 'T0%' THEN ['_MSS', '_Export']
         WHEN site(s) LIKE 'T1%' THEN ['_MSS', '_Buffer', '_Disk'] ELSE [''] END) AS node,
@@ -217,7 +234,8 @@ def write_catalogue(db: duckdb.DuckDBPyConnection, root: Path, day: dt.date) -> 
         1485000000.25)""", nodes, "b", 4)  # fmt: skip
 
 
-def write_streams(db: duckdb.DuckDBPyConnection, root: Path, day: dt.date) -> None:
+def write_streams(db: duckdb.DuckDBPyConnection, root: Path, day: dt.date, old_forms: bool = True) -> None:
+    """AAA and JobMonitoring, and with `old_forms` the two streams whose form has changed since."""
     padded, hive = f"{day:%Y/%m/%d}", f"year={day.year}/month={day.month}/day={day.day}"
     when = f"epoch_ms(DATE '{day}') + pick(i, 'when', 86400000)"
     metadata = f"""'metadata', json_object('hostname', 'monit-source.example.org', 'kafka_timestamp',
@@ -234,24 +252,7 @@ def write_streams(db: duckdb.DuckDBPyConnection, root: Path, day: dt.date) -> No
             'throughput', cpu * 27.43, 'unique_id', lower(guid(i, 'aaa')), 'user', '', 'user_dn', who,
             'user_fqan', '/cms', 'user_role', 'NULL', 'vo', 'cms', {", ".join(f"'{n}', 0" for n in AAA_WRITES)}),
             {metadata.format("xrootd", "gled", "enr")})""", "aaa", "i")  # fmt: skip
-    write_lines(db, root / "project/monitoring/archive/eos/logs/reports/cms" / padded, "part-{:05}.json.gz", f"""
-        json_object('data', concat('"log=', lower(guid(i, 'eos')), '&path=', path, '&ruid=', 8000 + u,
-            '&rgid=1399&td=user', u, '.', pick(i, 'td', 90000), ':472@wn', pick(i, 'wn', 9000),
-            '&host=pool', pick(f, 'h', 300), '.example.org', {numbers(EOS_NUMBERS, "'&{name}=', {value}", ", ")},
-            '&ots=', ({when}) // 1000 - 9, '&cts=', ({when}) // 1000,
-            '&wb=0&wb_min=0&wb_max=0&wb_sigma=0.00&nwc=0&wt=0.00',
-            '&sec.prot=gsi&sec.name=user', u, '&sec.host=wn', pick(i, 'wn', 9000),
-            '.example.org&sec.vorg=&sec.grps=&sec.role=&sec.info=', who, '&sec.app="'),
-            {metadata.format("eos", "reports", "logs")})""", "eos", "i")  # fmt: skip
     text = "{value}::VARCHAR AS {name}"
-    write_avro(db, root / "project/awg/cms/cmssw-popularity/avro-snappy" / hive, f"""
-        guid(i, 'cmssw') || '-1' AS UNIQUE_ID, path AS FILE_LFN, 'example.org' AS CLIENT_DOMAIN,
-        'wn' || pick(i, 'wn', 9000) AS CLIENT_HOST, 'example.org' AS SERVER_DOMAIN,
-        'pool' || pick(f, 'h', 300) AS SERVER_HOST, site(s) AS SITE_NAME, {numbers(CMSSW_NUMBERS, text, ", ")},
-        '-' AS FALLBACK, who AS USER_DN,
-        i || '_https://glidein.example.org/170201:user' || u || ':crab:task_0' AS APP_INFO,
-        (({when}) // 1000 - 9)::VARCHAR AS START_TIME, (({when}) // 1000)::VARCHAR AS END_TIME,
-        {when} AS START_DATE, {when} AS END_DATE, {when} AS INSERT_DATE""", "cmssw")  # fmt: skip
     write_avro(db, root / "project/awg/cms/jm-data-popularity/avro-snappy" / hive, f"""
         (1670000000 + i)::VARCHAR AS JobId, {numbers(JM_NUMBERS, text, ", ")},
         path AS FileName, dataset(dataset_of(f // 16)) AS InputCollection,
@@ -261,6 +262,25 @@ def write_streams(db: duckdb.DuckDBPyConnection, root: Path, day: dt.date) -> No
         {when} - 9000 AS StartedRunningTimeStamp, {when} AS FinishedTimeStamp, cpu::VARCHAR AS ExeCPU,
         'wn' || pick(i, 'wn', 9000) AS WNHostName, (120000 + u)::VARCHAR AS UserId,
         'Given' || u || ' Family' AS GridName""", "crab")  # fmt: skip
+    if not old_forms:
+        return
+    write_lines(db, root / "project/monitoring/archive/eos/logs/reports/cms" / padded, "part-{:05}.json.gz", f"""
+        json_object('data', concat('"log=', lower(guid(i, 'eos')), '&path=', path, '&ruid=', 8000 + u,
+            '&rgid=1399&td=user', u, '.', pick(i, 'td', 90000), ':472@wn', pick(i, 'wn', 9000),
+            '&host=pool', pick(f, 'h', 300), '.example.org', {numbers(EOS_NUMBERS, "'&{name}=', {value}", ", ")},
+            '&ots=', ({when}) // 1000 - 9, '&cts=', ({when}) // 1000,
+            '&wb=0&wb_min=0&wb_max=0&wb_sigma=0.00&nwc=0&wt=0.00',
+            '&sec.prot=gsi&sec.name=user', u, '&sec.host=wn', pick(i, 'wn', 9000),
+            '.example.org&sec.vorg=&sec.grps=&sec.role=&sec.info=', who, '&sec.app="'),
+            {metadata.format("eos", "reports", "logs")})""", "eos", "i")  # fmt: skip
+    write_avro(db, root / "project/awg/cms/cmssw-popularity/avro-snappy" / hive, f"""
+        guid(i, 'cmssw') || '-1' AS UNIQUE_ID, path AS FILE_LFN, 'example.org' AS CLIENT_DOMAIN,
+        'wn' || pick(i, 'wn', 9000) AS CLIENT_HOST, 'example.org' AS SERVER_DOMAIN,
+        'pool' || pick(f, 'h', 300) AS SERVER_HOST, site(s) AS SITE_NAME, {numbers(CMSSW_NUMBERS, text, ", ")},
+        '-' AS FALLBACK, who AS USER_DN,
+        i || '_https://glidein.example.org/170201:user' || u || ':crab:task_0' AS APP_INFO,
+        (({when}) // 1000 - 9)::VARCHAR AS START_TIME, (({when}) // 1000)::VARCHAR AS END_TIME,
+        {when} AS START_DATE, {when} AS END_DATE, {when} AS INSERT_DATE""", "cmssw")  # fmt: skip
 
 
 def write_expected(db: duckdb.DuckDBPyConnection, root: Path, day: dt.date) -> None:

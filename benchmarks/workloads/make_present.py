@@ -3,12 +3,12 @@
     python -m benchmarks.workloads.make_present ROOT [--scale 1] [--seed 1] [--scattered] [--rules]
 
 JobMonitoring is kept, so that the work and the answer are the same. Rucio's replicas come in the order of their
-table's key, which keeps a file's copies together; --scattered shuffles them.
+table's key, which keeps a file's copies together; --scattered shuffles each part.
 """
 
 import argparse
 import datetime as dt
-import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import duckdb
@@ -16,7 +16,7 @@ import polars as pl
 from isal import igzip
 
 from benchmarks.workloads import make_archive as old
-from benchmarks.workloads.make_rules import write_rules
+from benchmarks.workloads.make_rules import LOCK, write_rules
 
 DAY = dt.date(2026, 2, 1)
 
@@ -41,26 +41,44 @@ def write_json_streams(db, archive):
         'start_time', 1769904000 + pick(i, 't', 86400), 'end_time', 1769904009 + pick(i, 't', 86400)""")  # fmt: skip
 
 
-def write_rucio(db, dump, scattered):
+def define_elements(db):
+    """`held` has a row for each block and storage element."""
     db.execute(f"""
+        CREATE MACRO IF NOT EXISTS made(b, s) AS 1700000000000 + pick(b + s, 'made', 150) * 86400000;
         CREATE TABLE rses AS SELECT s, unnest(CASE WHEN site(s) LIKE 'T0%' THEN [site(s) || '_Tape']
-            WHEN site(s) LIKE 'T1%' THEN [site(s) || '_Tape', site(s) || '_Disk'] ELSE [site(s)] END) AS rse
-        FROM range({len(old.SITES)}) AS sites(s)""")
-    (dump / "rses").mkdir(parents=True)
-    db.sql("""SELECT unhex(md5(rse)) AS ID, rse AS RSE, if(rse LIKE '%Tape', 'TAPE', 'DISK') AS RSE_TYPE,
-        NULL::BIGINT AS DELETED_AT FROM rses""").pl().write_avro(dump / "rses/part-m-00000.avro", "snappy", "rses")
-    (dump / "replicas").mkdir()
-    for part in range(old.PARTS):
-        rows = db.sql(f"""
-            SELECT 'cms' AS SCOPE, lfn(f) AS NAME, unhex(md5(rse)) AS RSE_ID,
-                pick(f, 'size', 4000000000)::VARCHAR AS BYTES,
-                'A' AS STATE, '1' AS LOCK_CNT, 1700000000000 + pick(b + s, 'made', 150) * 86400000 AS CREATED_AT,
-                1760000000000 + pick(f + s, 'read', 1000000) * 1000 AS ACCESSED_AT, NULL::BIGINT AS TOMBSTONE
-            FROM files JOIN holdings ON b = f // 16 JOIN rses USING (s)
-            WHERE {"pick(f * 64 + s, 'part', 1024)" if scattered else "b"} % {old.PARTS} = {part}
-            ORDER BY {"hash(f, rse)" if scattered else "NAME, RSE_ID"}""").pl()
-        blocks = pl.concat(rows.iter_slices(300), rechunk=False)  # Each becomes an Avro block of Sqoop's size.
-        blocks.write_avro(dump / f"replicas/part-m-{part:05}.avro", "snappy", "replicas")
+            WHEN site(s) LIKE 'T1%' THEN [site(s) || '_Tape', site(s) || '_Disk'] ELSE [site(s)] END) AS rse,
+            unhex(md5(rse)) AS RSE_ID
+        FROM range({len(old.SITES)}) AS sites(s);
+        CREATE TABLE held AS SELECT b, s, rse, RSE_ID, made(b, s) AS made FROM holdings JOIN rses USING (s);
+        CREATE TABLE block_sizes AS SELECT f // 16 AS b, sum(pick(f, 'size', 4000000000))::BIGINT AS size
+            FROM files GROUP BY 1""")
+
+
+def write_part(db, dbs, rucio, part, parts, scattered, rules):
+    """One part of each of the three tables that list files. They share the names, which are slow to make."""
+    own = f"b // 4 % {parts} = {part}"
+    files = db.sql(f"""
+        SELECT b, f, name AS NAME, pick(f, 'size', 4000000000)::VARCHAR AS BYTES, {old.FILE_ROW.format(name="name")} AS row
+        FROM (
+            SELECT b, b * 16 + n AS f, folder || guid(f, 'f') || '.root' AS name
+            FROM (SELECT b, folder(b) AS folder FROM blocks WHERE {own}), range(16) AS files(n)
+        )""").pl()
+    with igzip.open(dbs / f"FILES/part-m-{part:05}.gz", "wb") as packed:
+        files.sort("f").select("row").write_csv(packed, include_header=False, quote_style="never")
+    names = files.select("b", "NAME", "BYTES").sort("NAME")
+    tables = {
+        "replicas": """SELECT b, 'cms' AS SCOPE, RSE_ID, 'A' AS STATE, '1' AS LOCK_CNT, made AS CREATED_AT,
+            NULL::BIGINT AS TOMBSTONE FROM held"""
+    } | ({"locks": f"SELECT b, {LOCK} FROM locked"} if rules else {})
+    for table, query in tables.items():
+        of_blocks = db.sql(f"{query} WHERE {own} ORDER BY RSE_ID").pl()
+        rows = names.join(of_blocks, "b", maintain_order="left_right").drop("b")
+        if table == "replicas":
+            seconds = (pl.int_range(pl.len()).hash() % 1_000_000).cast(pl.Int64)
+            rows = rows.with_columns(ACCESSED_AT=1_760_000_000_000 + 1000 * seconds)
+        rows = rows.sample(fraction=1, shuffle=True, seed=part) if scattered else rows
+        old.write_avro_part(rows, rucio / table / f"part-m-{part:05}.avro")
+    db.close()
 
 
 def write_expected_replicas(db, root):
@@ -68,10 +86,28 @@ def write_expected_replicas(db, root):
     db.sql("""
         SELECT rse AS site, dataset(d) AS dataset, size, strftime(epoch_ms(made), '%Y%m%d')::INT AS replica_date
         FROM (
-            SELECT rse, dataset_of(b) AS d, 1700000000000 + pick(b + s, 'made', 150) * 86400000 AS made,
-                sum(pick(f, 'size', 4000000000))::BIGINT AS size
-            FROM files JOIN holdings ON b = f // 16 JOIN rses USING (s) WHERE rse NOT LIKE '%Tape' GROUP BY ALL
+            SELECT rse, dataset_of(b) AS d, made, sum(size)::BIGINT AS size
+            FROM held JOIN block_sizes USING (b) WHERE rse NOT LIKE '%Tape' GROUP BY ALL
         )""").to_csv(str(root / "expected_replicas.csv"), header=True)
+
+
+def write_day(db, root, parts=old.PARTS, scattered=False, rules=False):
+    awg = root / "project/awg/cms"
+    dbs, rucio = awg / f"dbs/PROD_GLOBAL/{DAY + dt.timedelta(1)}", awg / f"rucio/{DAY}"
+    old.write_streams(db, root, DAY, old_forms=False)
+    write_json_streams(db, root / "project/monitoring/archive")
+    old.write_blocks_and_datasets(db, dbs, "part-m-{:05}.gz")
+    define_elements(db)
+    elements = """SELECT RSE_ID AS ID, rse AS RSE, if(rse LIKE '%Tape', 'TAPE', 'DISK') AS RSE_TYPE,
+        NULL::BIGINT AS DELETED_AT FROM rses"""
+    old.write_avro_part(db.sql(elements).pl(), rucio / "rses/part-m-00000.avro")
+    if rules:
+        write_rules(db, rucio)
+    (dbs / "FILES").mkdir()
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda part: write_part(db.cursor(), dbs, rucio, part, parts, scattered, rules), range(parts)))
+    old.write_expected(db, root, DAY)
+    write_expected_replicas(db, root)
 
 
 def main():
@@ -85,23 +121,7 @@ def main():
     db = duckdb.connect()
     db.execute("SET enable_progress_bar = false")
     old.define_world(db, args.scale, args.seed, untidy=True, hot=False)
-    old.write_catalogue(db, args.root, DAY)
-    old.write_streams(db, args.root, DAY)
-
-    awg, archive = args.root / "project/awg/cms", args.root / "project/monitoring/archive"
-    for part in awg.glob("CMS_DBS3_PROD_GLOBAL/current/*/part-*"):
-        table = awg / f"dbs/PROD_GLOBAL/{DAY + dt.timedelta(1)}" / part.parent.name
-        table.mkdir(parents=True, exist_ok=True)
-        with part.open("rb") as plain, igzip.open(table / f"{part.name}.gz", "wb") as packed:
-            shutil.copyfileobj(plain, packed)
-    for gone in (awg / "CMS_DBS3_PROD_GLOBAL", awg / "phedex", awg / "cmssw-popularity", archive / "eos"):
-        shutil.rmtree(gone)
-    write_json_streams(db, archive)
-    write_rucio(db, awg / f"rucio/{DAY}", args.scattered)
-    if args.rules:
-        write_rules(db, awg / f"rucio/{DAY}")
-    old.write_expected(db, args.root, DAY)
-    write_expected_replicas(db, args.root)
+    write_day(db, args.root, scattered=args.scattered, rules=args.rules)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import polars as pl
 from cmspop.daily.pipeline import Draft
 from cmspop.phedex.layout import COPIES, HOLDINGS, RULES, USAGE
 from cmspop.sources import rucio, rucio_rules
-from cmspop.spark.output import write_parquet
+from cmspop.spark.output import as_text, write_parquet
 
 _COPY = ["dataset", "node"]
 _NO_AMOUNTS = {"files": pl.lit(0, pl.Int64), "bytes": pl.lit(0, pl.Int64)}
@@ -23,6 +23,7 @@ def write_owners(draft: Draft) -> None:
     if "rules" in inputs:
         columns = [*_COPY, "on_disk", "locked_bytes", "locks"]
         copies = pl.read_parquet(spark.storage.read_bytes(f"{draft.folder}/{COPIES}"), columns=columns)
+        copies = copies.filter("on_disk").cast(dict.fromkeys(_COPY, pl.Categorical))
         rules = rucio_rules.rules(spark, inputs)
         tables[RULES], tables[HOLDINGS] = as_stored(copies, _find_holdings(draft, copies, rules), rules)
     for name, table in tables.items():
@@ -65,12 +66,11 @@ def as_stored(copies: pl.DataFrame, holdings: pl.DataFrame, rules: pl.DataFrame)
     """The tables `RULES` and `HOLDINGS` of `cmspop.phedex.layout`."""
     stored_rules = (
         rules.with_columns(all_locks_found=_with_all_locks(rules, holdings))
-        .join(holdings.select(id=pl.col("rules").explode()), "id", "semi")
-        .sort("id")
+        .join(holdings.select(id=pl.col("rules").explode()), "id", "semi", maintain_order="left")
         .with_row_index("rule")
     )
     unexplained = _unexplained(copies, holdings, rules)
-    no_rules = pl.lit([], pl.List(pl.Binary))
+    no_rules = pl.lit([], pl.List(rucio_rules.RULE_ID))
     rows = pl.concat(
         [
             holdings.join(unexplained, _COPY, "anti"),
@@ -81,11 +81,13 @@ def as_stored(copies: pl.DataFrame, holdings: pl.DataFrame, rules: pl.DataFrame)
     )
     number = pl.element().replace_strict(stored_rules["id"], stored_rules["rule"], default=None, return_dtype=pl.UInt32)
     stored_holdings = rows.select(*_COPY, pl.col("rules").list.eval(number).list.drop_nulls(), "bytes")
-    return stored_rules.drop("ok_locks"), stored_holdings
+    return stored_rules.drop("ok_locks").with_columns(rucio_rules.as_bytes(stored_rules["id"])), as_text(
+        stored_holdings
+    )
 
 
 def _unexplained(copies: pl.DataFrame, holdings: pl.DataFrame, rules: pl.DataFrame) -> pl.DataFrame:
-    """The copies on disk that are not explained."""
+    """The copies that are not explained."""
     has_all_rules = pl.col("rules").list.eval(pl.element().is_in(rules["id"].implode())).list.all()
     found = (
         holdings.with_columns(locks=pl.col("files") * pl.col("rules").list.len(), has_all_rules=has_all_rules)
@@ -97,7 +99,7 @@ def _unexplained(copies: pl.DataFrame, holdings: pl.DataFrame, rules: pl.DataFra
         & pl.col("found_locks").fill_null(0).eq_missing(pl.col("locks"))
         & pl.col("found_bytes").fill_null(0).eq_missing(pl.col("locked_bytes"))
     )
-    return copies.filter("on_disk").join(found, _COPY, "left").filter(~is_explained)
+    return copies.join(found, _COPY, "left").filter(~is_explained)
 
 
 def _with_all_locks(rules: pl.DataFrame, holdings: pl.DataFrame) -> pl.Series:

@@ -7,7 +7,9 @@ exactly these rules lock. `dataset` or `node` is null where a lock lies outside 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from cmspop.archive.folders import Input, Inputs
 from cmspop.errors import DataError
@@ -20,30 +22,40 @@ from cmspop.spark.frames import combine
 from cmspop.spark.keys import KEY
 from cmspop.spark.scan import scan
 
+RULE_ID = pl.UInt128()  # A number takes half the memory of its 16 bytes as such, and there are millions of rules.
 HOLDINGS = pl.Schema(
-    {"dataset": pl.String(), "node": pl.String(), "rules": pl.List(pl.Binary), "files": pl.Int64(), "bytes": pl.Int64()}
+    {"dataset": pl.Categorical(), "node": pl.Categorical(), "rules": pl.List(RULE_ID)}
+    | {"files": pl.Int64(), "bytes": pl.Int64()}
 )
 _RULES: dict[str, Any] = (
-    {"id": pl.Binary, "account": pl.Categorical(), "activity": pl.Categorical(), "comment": pl.Categorical()}
-    | {"subscription_id": pl.Binary, "locked": pl.Boolean, "has_child": pl.Boolean, "ok_locks": pl.Int64}
+    {"id": RULE_ID, "account": pl.Categorical(), "activity": pl.Categorical(), "comment": pl.Categorical()}
+    | {"subscription": pl.Categorical(), "locked": pl.Boolean, "has_child": pl.Boolean, "ok_locks": pl.Int64}
     | dict.fromkeys(["created", "expires"], pl.Datetime("ms"))
 )
-_LOCK = {"node": pl.Categorical(), "rule": pl.Binary, "files": pl.Int64, "bytes": pl.Int64}
+_LOCK = {"node": pl.Categorical(), "rule": RULE_ID, "files": pl.Int64, "bytes": pl.Int64}
 _IS_OK = pl.col("STATE").eq_missing("O")
 
 
 def rules(spark: Spark, inputs: Inputs) -> pl.DataFrame:
-    """id, account, activity, comment, subscription, locked, has_child, created, expires (UTC), ok_locks."""
+    """Sorted: id, account, activity, comment, subscription, locked, has_child, created, expires (UTC), ok_locks."""
+
+    def parse_names(chunk: Chunk) -> pl.DataFrame:
+        return _read(chunk, ["ID"], ["ID", "NAME"])
+
+    schema = {"ID": pl.Binary, "NAME": pl.String}
+    names = _optional(spark, inputs.get("subscriptions"), parse_names, schema).drop_nulls().unique("ID")
 
     def parse(chunk: Chunk) -> pl.DataFrame:
         required = ["ID", "ACCOUNT", "LOCKED", "CREATED_AT", "EXPIRES_AT"]
         optional = ["ACTIVITY", "COMMENTS", "SUBSCRIPTION_ID", "CHILD_RULE_ID", "LOCKS_OK_CNT"]
+        subscription_id = pl.col("SUBSCRIPTION_ID").cast(pl.Binary)
+        subscription = subscription_id.replace_strict(*names, default=subscription_id.bin.encode("hex"))
         return _read(chunk, ["ID"], required, optional).select(
-            id="ID",
+            id=_rule_id("ID"),
             account="ACCOUNT",
             activity="ACTIVITY",
             comment="COMMENTS",
-            subscription_id="SUBSCRIPTION_ID",
+            subscription=subscription,
             locked=~pl.col("LOCKED").cast(pl.String).is_in(["0", "false"]).fill_null(False),
             has_child=pl.col("CHILD_RULE_ID").is_not_null(),
             ok_locks=_number("LOCKS_OK_CNT"),
@@ -51,15 +63,8 @@ def rules(spark: Spark, inputs: Inputs) -> pl.DataFrame:
             expires=_number("EXPIRES_AT"),
         )
 
-    def parse_names(chunk: Chunk) -> pl.DataFrame:
-        return _read(chunk, ["ID"], ["ID", "NAME"]).select(subscription_id="ID", name="NAME")
-
-    found = scan(spark, inputs["rules"].files, parse, _RULES).collect().drop_nulls(["id", "account"]).unique("id")
-    schema = {"subscription_id": pl.Binary, "name": pl.String}
-    names = _optional(spark, inputs.get("subscriptions"), parse_names, schema).unique("subscription_id")
-    subscription = pl.coalesce("name", pl.col("subscription_id").bin.encode("hex")).cast(pl.Categorical)
-    named = found.join(names, "subscription_id", "left").with_columns(subscription=subscription)
-    return named.drop("subscription_id", "name")
+    found = scan(spark, inputs["rules"].files, parse, _RULES).collect().drop_nulls(["id", "account"]).sort("id")
+    return found.filter(pl.col("id").ne_missing(pl.col("id").shift()))
 
 
 def usage(spark: Spark, inputs: Inputs, elements: pl.DataFrame) -> pl.DataFrame:
@@ -80,7 +85,7 @@ def block_holdings(spark: Spark, dump: Input, elements: pl.DataFrame) -> pl.Data
     """From `dataset_locks`. A block that is open, or has not arrived whole, adds no files and no bytes."""
 
     def parse(chunk: Chunk) -> pl.DataFrame:
-        rows = _read_locks(chunk, elements, ["LENGTH"])
+        rows = _read_locks(chunk, ["LENGTH"]).with_columns(_node(elements))
         dataset = pl.when(pl.col("SCOPE") == "cms").then(pl.col("NAME").str.splitn("#", 2).struct[0])
         amounts = {"files": pl.when(_IS_OK).then(_number("LENGTH")), "bytes": pl.when(_IS_OK).then(_number("BYTES"))}
         return rows.with_columns(dataset=dataset, bucket=dataset.hash(), block=pl.col("NAME").hash(), **amounts)
@@ -88,8 +93,10 @@ def block_holdings(spark: Spark, dump: Input, elements: pl.DataFrame) -> pl.Data
     def group(locks: pl.DataFrame) -> pl.DataFrame:
         return _add_up(_by_rules(locks, "dataset", "block"), "dataset")
 
-    locks = scan(spark, dump.files, parse, {"dataset": pl.String, "bucket": pl.UInt64, "block": pl.UInt64, **_LOCK})
-    return combine(group, locks.by("bucket")).collect().cast(HOLDINGS)
+    locks = scan(
+        spark, dump.files, parse, {"dataset": pl.Categorical(), "bucket": pl.UInt64, "block": pl.UInt64, **_LOCK}
+    )
+    return combine(group, locks.by("bucket", spark.buckets_of_sums)).collect()
 
 
 def file_holdings(spark: Spark, inputs: Inputs, elements: pl.DataFrame, rule_ids: pl.Series) -> pl.DataFrame:
@@ -98,7 +105,7 @@ def file_holdings(spark: Spark, inputs: Inputs, elements: pl.DataFrame, rule_ids
     horizon = known.horizon
 
     def parse(chunk: Chunk) -> pl.DataFrame:
-        rows = _read_locks(chunk, elements).join(wanted.value, "rule", "semi")
+        rows = _read_locks(chunk).join(wanted.value, "rule", "semi").with_columns(_node(elements))
         name = pl.when(pl.col("SCOPE") == "cms").then("NAME").fill_null("")
         return with_file_key(
             rows.with_columns(name, files=_IS_OK, bytes=pl.when(_IS_OK).then(_number("BYTES"))), "NAME"
@@ -108,11 +115,12 @@ def file_holdings(spark: Spark, inputs: Inputs, elements: pl.DataFrame, rule_ids
         return _add_up(horizon.look_up(_by_rules(locks, "key"), files), "dataset_id")
 
     def name(holdings: pl.DataFrame, datasets: pl.DataFrame) -> pl.DataFrame:
-        return _add_up(holdings.join(datasets.unique("dataset_id"), "dataset_id", "left"), "dataset")
+        named = holdings.join(datasets.unique("dataset_id"), "dataset_id", "left")
+        return _add_up(named, "dataset").cast(HOLDINGS)
 
     locks = scan(spark, inputs["locks"].files, parse, KEY | _LOCK)
     by_dataset = combine(group, known.file_ids, locks.like(known.files)).like(known.datasets)
-    return combine(name, by_dataset, known.names).collect().cast(HOLDINGS)
+    return combine(name, by_dataset, known.names).collect()
 
 
 def _read(chunk: Chunk, ids: Sequence[str], required: Sequence[str], optional: Sequence[str] = ()) -> pl.DataFrame:
@@ -123,10 +131,26 @@ def _read(chunk: Chunk, ids: Sequence[str], required: Sequence[str], optional: S
     return rows
 
 
-def _read_locks(chunk: Chunk, elements: pl.DataFrame, optional: Sequence[str] = ()) -> pl.DataFrame:
+def _read_locks(chunk: Chunk, optional: Sequence[str] = ()) -> pl.DataFrame:
     ids = ["RSE_ID", "RULE_ID"]
-    rows = _read(chunk, ids, ["SCOPE", "NAME", "STATE", *ids], ["BYTES", *optional]).rename({"RULE_ID": "rule"})
-    return rows.join(elements.select("RSE_ID", pl.col("node").cast(pl.Categorical)), "RSE_ID", "left")
+    rows = _read(chunk, ids, ["SCOPE", "NAME", "STATE", *ids], ["BYTES", *optional])
+    return rows.with_columns(rule=_rule_id("RULE_ID"))
+
+
+def _node(elements: pl.DataFrame) -> pl.Expr:
+    nodes = elements["node"].cast(pl.Categorical)
+    return pl.col("RSE_ID").replace_strict(elements["RSE_ID"], nodes, default=None).alias("node")
+
+
+def _rule_id(name: str) -> pl.Expr:
+    return pl.col(name).bin.reinterpret(dtype=RULE_ID, endianness="big")
+
+
+def as_bytes(rule_ids: pl.Series) -> pl.Series:
+    """As Rucio has them."""
+    high, low = (half.cast(pl.UInt64).to_numpy() for half in (rule_ids // 2**64, rule_ids % 2**64))
+    content = pa.py_buffer(np.column_stack([high, low]).astype(">u8"))
+    return pl.Series(rule_ids.name, pa.FixedSizeBinaryArray.from_buffers(pa.binary(16), len(low), [None, content]))
 
 
 def _optional(
