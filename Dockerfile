@@ -8,6 +8,7 @@ RUN apt-get update \
 WORKDIR /opt/cmspop
 COPY . .
 RUN pip install --no-cache-dir --constraint constraints.txt '.[outputs,tasks]' apache-airflow-providers-postgres \
+    && cmspop prepare-spark \
     && useradd --create-home cmspop \
     && install --directory --owner cmspop --mode 700 /data
 

@@ -39,7 +39,8 @@ def one_dataset_everywhere(root):
     db = world(0.01)
     db.execute("""
         CREATE OR REPLACE MACRO dataset_of(block) AS 0 * block;
-        CREATE OR REPLACE TABLE holdings AS SELECT b, s FROM blocks, range(60) AS sites(s) WHERE pick(b * 64 + s, 'x', 10) > 0;
+        CREATE OR REPLACE TABLE holdings AS
+            SELECT b, s FROM blocks, range(60) AS sites(s) WHERE pick(b * 64 + s, 'x', 10) > 0;
         DELETE FROM aaa WHERE catalogued; DELETE FROM cmssw WHERE catalogued; DELETE FROM crab WHERE catalogued;
         CREATE OR REPLACE TABLE eos AS SELECT range AS i, true AS catalogued, pick(i, 'f', 50000) AS f,
             pick(i, 'u', 3000) AS u, lfn(f) AS path, dn(u) AS who FROM range(1000000)""")

@@ -52,7 +52,8 @@ def popularity():
             SELECT stream, site, cpu, xxhash64(regexp_extract(lfn, '/store/[^?]*', 0)) AS file,
                 xxhash64(regexp_replace(user, '(/CN=[0-9]+)+$', '')) AS user
             FROM (
-                SELECT 'aaa' AS stream, file_lfn AS lfn, src_experiment_site AS site, user_dn AS user, NULL AS cpu FROM aaa
+                SELECT 'aaa' AS stream, file_lfn AS lfn, src_experiment_site AS site, user_dn AS user, NULL AS cpu
+                FROM aaa
                 UNION ALL SELECT 'eos', path, NULL, `sec.info`, NULL FROM eos
                 UNION ALL SELECT 'cmssw', file_lfn, site_name, user_dn, NULL FROM cmssw
                 UNION ALL SELECT 'crab', FileName, SiteName, UserId, double(ExeCPU) FROM crab)
@@ -78,21 +79,20 @@ def popularity():
 def phedex():
     for table in ("rules", "dataset_locks", "locks"):
         view(table, avro(f"rucio/2026-02-01/{table}"))
+    spark.catalog.cacheTable("replicas")
     view("volumes", spark.sql("""
-        WITH placed AS (
-            SELECT /*+ SHUFFLE_HASH(files) */ dataset_id, collect_list(struct(replicas.*)) AS copies,
-                coalesce(bool_or(NOT on_disk), false) AS taped
-            FROM files LEFT JOIN replicas USING (file) GROUP BY files.file, dataset_id)
-        SELECT dataset_id, copy.node, copy.on_disk, copy.created, sum(copy.bytes) AS bytes, count(*) AS files,
-            count_if(coalesce(n, 0) = 0) AS expected, sum(copy.locks) AS locks, max(copy.accessed) AS accessed,
-            sum(if(copy.locks > 0, copy.bytes, 0)) AS locked_bytes, bool_and(taped) AS taped
-        FROM placed LATERAL VIEW OUTER posexplode(copies) AS n, copy GROUP BY ALL"""), reused=True)  # fmt: skip
+        SELECT /*+ SHUFFLE_HASH(files) */ dataset_id, node, on_disk, created, sum(bytes) AS bytes, count(*) AS files,
+            sum(locks) AS locks, max(accessed) AS accessed, sum(if(locks > 0, bytes, 0)) AS locked_bytes
+        FROM files JOIN replicas USING (file) GROUP BY ALL"""), reused=True)  # fmt: skip
     spark.sql("""
         SELECT 20260201, node, dataset, bytes, date_format(created, 'yyyyMMdd'), '' AS group_id
         FROM volumes JOIN datasets USING (dataset_id) WHERE on_disk""").write.csv(out, mode="overwrite")
     side_files = {
         "copies": """
-            WITH whole AS (SELECT dataset_id, sum(expected) AS wanted, bool_and(taped) AS on_tape FROM volumes GROUP BY 1)
+            WITH whole AS (
+                SELECT /*+ SHUFFLE_HASH(taped) */ dataset_id, count(*) AS wanted, count(taped.file) = count(*) AS on_tape
+                FROM files LEFT JOIN (SELECT DISTINCT file FROM replicas WHERE NOT on_disk) AS taped USING (file)
+                GROUP BY 1)
             SELECT dataset, node, on_disk, on_tape, sum(bytes) AS bytes, sum(files) >= max(wanted) AS complete,
                 min(created) AS since, max(created) AS newest, max(accessed) AS accessed,
                 sum(locked_bytes) AS locked_bytes, sum(locks) AS locks
@@ -108,7 +108,8 @@ def phedex():
                 SELECT substring_index(NAME, '#', 1) AS dataset, RSE_ID, sort_array(collect_list(RULE_ID)) AS rules,
                     min(bigint(BYTES)) AS bytes
                 FROM dataset_locks GROUP BY NAME, RSE_ID
-                UNION ALL SELECT /*+ BROADCAST(of_files) */ dataset, RSE_ID, sort_array(collect_list(RULE_ID)), min(bytes)
+                UNION ALL SELECT /*+ BROADCAST(of_files) */
+                    dataset, RSE_ID, sort_array(collect_list(RULE_ID)), min(bytes)
                 FROM of_files JOIN files USING (file) JOIN datasets USING (dataset_id) GROUP BY file, dataset, RSE_ID)
             SELECT dataset, node, rules, sum(bytes) AS bytes FROM parts JOIN elements USING (RSE_ID) GROUP BY ALL""",
     }

@@ -58,7 +58,8 @@ def write_part(db, dbs, rucio, part, parts, scattered, rules):
     """One part of each of the three tables that list files. They share the names, which are slow to make."""
     own = f"b // 4 % {parts} = {part}"
     files = db.sql(f"""
-        SELECT b, f, name AS NAME, pick(f, 'size', 4000000000)::VARCHAR AS BYTES, {old.FILE_ROW.format(name="name")} AS row
+        SELECT b, f, name AS NAME, pick(f, 'size', 4000000000)::VARCHAR AS BYTES,
+            {old.FILE_ROW.format(name="name")} AS row
         FROM (
             SELECT b, b * 16 + n AS f, folder || guid(f, 'f') || '.root' AS name
             FROM (SELECT b, folder(b) AS folder FROM blocks WHERE {own}), range(16) AS files(n)

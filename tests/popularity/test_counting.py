@@ -182,9 +182,19 @@ def test_only_available_rucio_replicas_on_live_production_elements_hold(tmp_path
     )
     write_avro(
         writer.sqoop_folder("rucio/2021-05-30/replicas"),
-        {"SCOPE": "string", "NAME": "string", "RSE_ID": "bytes", "STATE": "string"},
+        {
+            "SCOPE": "string",
+            "NAME": "string",
+            "RSE_ID": "bytes",
+            "STATE": "string",
+            "BYTES": "string",
+            "CREATED_AT": "long",
+        },
         # Another file of the block: a site holds a block if it has any of it.
-        [(scope, MUON_BLOCK.files[1], bytes([n] * 16), state) for n, (_, _, scope, state) in enumerate(elements)],
+        [
+            (scope, MUON_BLOCK.files[1], bytes([n] * 16), state, "1", 0)
+            for n, (_, _, scope, state) in enumerate(elements)
+        ],
     )
     aggregate(tmp_path, day, "--streams", "eos")
     assert [row["site_name"] for row in read_csv(output(tmp_path, day))] == ["T1_US_FNAL", "T2_XX_DeletedSince"]

@@ -64,4 +64,13 @@ def _report(findings: Iterable["Finding"]) -> None:
         sys.exit(1)
 
 
-COMMANDS = [check]
+@click.command("prepare-spark")
+@with_settings
+def prepare_spark(settings: Settings) -> None:
+    """Let Spark start faster. Run it once after installing or upgrading cmspop or Java."""
+    from cmspop.operations.prepare_spark import prepare_spark
+
+    click.echo(f"Wrote {prepare_spark()}")
+
+
+COMMANDS = [check, prepare_spark]

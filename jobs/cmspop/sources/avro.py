@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import fastavro
@@ -12,7 +11,7 @@ from cmspop.errors import DataError
 from cmspop.sources.monit_json import DAMAGED
 from cmspop.spark.chunks import AVRO_SYNC_BYTES, Chunk, decoding_avro
 
-_END = "end of the chunk"
+_END = b"end of the chunk"
 
 
 def read_avro(chunk: Chunk, required: Sequence[str], optional: Sequence[str] = ()) -> pl.DataFrame:
@@ -20,10 +19,7 @@ def read_avro(chunk: Chunk, required: Sequence[str], optional: Sequence[str] = (
     if not chunk.is_avro:
         raise DataError(f"{chunk.path} is text by its name, where Avro is expected")
     with decoding_avro(chunk.path):
-        try:
-            table = _decode(chunk, [*required, *optional])
-        except pl.exceptions.PolarsError:
-            table = _decode(_with_valid_text(chunk), [*required, *optional])
+        table = _decode(chunk, [*required, *optional])
     if missing := [name for name in required if name not in table]:
         raise DataError(f"{chunk.path} lacks the field {missing[0]}")
     absent = [pl.lit(None, pl.String).alias(name) for name in optional if name not in table]
@@ -40,14 +36,12 @@ def _decode(chunk: Chunk, wanted: list[str]) -> pl.DataFrame:
 
     So the records go into one block that ends in a record of ours, which comes out last only if the counts are right.
     """
-    schema, count = chunk.avro_schema, chunk.avro_records
-    kinds = {
-        field["name"]: field["type"] if isinstance(field["type"], list) else [field["type"]]
-        for field in schema["fields"]
-    }
+    kinds = {field["name"]: _branches(field["type"]) for field in chunk.avro_schema["fields"]}
+    texts = [name for name, branches in kinds.items() if "string" in branches]
     columns = [name for name in wanted if name in kinds]
-    marked = next(name for name in (*columns, *kinds) if "string" in kinds[name])
-    last: Any = _next_record(io.BytesIO(chunk.content), schema) if count else {}
+    marked = next(name for name in (*columns, *texts) if name in texts)
+    schema, count = _with_text_as_bytes(chunk.avro_schema), chunk.avro_records
+    last: Any = fastavro.schemaless_reader(io.BytesIO(chunk.content), schema, None) if count else {}
     fastavro.schemaless_writer(ours := io.BytesIO(), schema, last | {marked: _END})
     bodies = [chunk.content, ours.getvalue()]
 
@@ -58,18 +52,27 @@ def _decode(chunk: Chunk, wanted: list[str]) -> pl.DataFrame:
     table = pl.read_avro(io.BytesIO(b"".join([start.getvalue(), *bodies, sync])), columns=list({*columns, marked}))
     if table[marked][-1] != _END:
         raise ValueError("count")
-    return table.head(-1)
+    return table.head(-1).select(columns).with_columns(_as_text(table[name].head(-1)) for name in columns if name in texts)
 
 
-def _with_valid_text(chunk: Chunk) -> Chunk:
-    """Polars refuses a whole block for one byte that is not UTF-8. This is slow, and replaces only that byte."""
-    schema, old, new = fastavro.parse_schema(chunk.avro_schema), io.BytesIO(chunk.content), io.BytesIO()
-    for _ in range(chunk.avro_records):
-        fastavro.schemaless_writer(new, schema, _next_record(old, schema))
-    if old.read(1):
-        raise ValueError("count")
-    return replace(chunk, content=new.getvalue())
+def _branches(kind: Any) -> list[Any]:
+    """Of a union, or the type alone. Java may write a string as an object, with a hint of its own."""
+    kinds = kind if isinstance(kind, list) else [kind]
+    return ["string" if isinstance(each, dict) and each["type"] == "string" else each for each in kinds]
 
 
-def _next_record(records: io.BytesIO, schema: Any) -> Any:
-    return fastavro.schemaless_reader(records, schema, None, handle_unicode_errors="replace")
+def _with_text_as_bytes(schema: Any) -> Any:
+    """Avro encodes the two alike. Polars checks text a value at a time, which takes a third of all its work."""
+
+    def as_bytes(kind: Any) -> Any:
+        branches = ["bytes" if each == "string" else each for each in _branches(kind)]
+        return branches if isinstance(kind, list) else branches[0]
+
+    return schema | {"fields": [field | {"type": as_bytes(field["type"])} for field in schema["fields"]]}
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    try:
+        return column.cast(pl.String)
+    except pl.exceptions.PolarsError:  # A byte that is not UTF-8 must cost only itself.
+        return pl.Series(column.name, [None if each is None else each.decode(errors="replace") for each in column], pl.String)

@@ -7,7 +7,6 @@ exactly these rules lock. `dataset` or `node` is null where a lock lies outside 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -148,9 +147,10 @@ def _rule_id(name: str) -> pl.Expr:
 
 def as_bytes(rule_ids: pl.Series) -> pl.Series:
     """As Rucio has them."""
-    high, low = (half.cast(pl.UInt64).to_numpy() for half in (rule_ids // 2**64, rule_ids % 2**64))
-    content = pa.py_buffer(np.column_stack([high, low]).astype(">u8"))
-    return pl.Series(rule_ids.name, pa.FixedSizeBinaryArray.from_buffers(pa.binary(16), len(low), [None, content]))
+    halves = rule_ids.to_frame("id").select(high=pl.col("id") // 2**64, low="id")
+    digits = halves.select(pl.all().cast(pl.UInt64, wrap_numerical=True)).to_numpy(order="c").astype(">u8")
+    found = pa.FixedSizeBinaryArray.from_buffers(pa.binary(16), len(rule_ids), [None, pa.py_buffer(digits)])
+    return pl.Series(rule_ids.name, found)
 
 
 def _optional(

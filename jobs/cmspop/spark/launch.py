@@ -12,10 +12,12 @@ from pathlib import Path
 
 from cmspop.errors import CmspopError
 from cmspop.settings import Settings
+from cmspop.spark import class_archive
 from cmspop.spark.executor_archive import archive_properties
 from cmspop.storage import is_local
 from cmspop.storage.installation import find_java, refuse_another_pyspark, spark_conf_dir, spark_defaults, spark_home
 
+NO_CONFIGURATION = Path(__file__).with_name("no-configuration")  # It does not exist.
 _EVERYWHERE = {
     "spark.ui.showConsoleProgress": "false",
     "spark.cleaner.periodicGC.interval": "1min",  # A long range must free each day's shuffle files as it goes.
@@ -77,13 +79,13 @@ def plan_launch(settings: Settings, master: str, verbose: bool) -> Iterator[Laun
     """The launch can be used until the block ends."""
     refuse_another_pyspark()
     defaults = {key: value for key, value in spark_defaults().items() if not _SITE_CODE_PROPERTIES.fullmatch(key)}
-    properties = _properties(settings, master, defaults)
+    properties, java = _properties(settings, master, defaults), find_java().home
     with _configuration_folder(defaults) as configuration, ExitStack() as stack:
         environment = {name: value for name, value in os.environ.items() if name not in _SITE_CODE_VARIABLES} | {
-            "JAVA_HOME": str(find_java().home),
+            "JAVA_HOME": str(java),
             "SPARK_HOME": str(spark_home()),
             "SPARK_CONF_DIR": str(configuration),
-            "SPARK_SUBMIT_OPTS": _java_options(master, defaults | properties, verbose),
+            "SPARK_SUBMIT_OPTS": _java_options(java, master, defaults | properties, verbose),
             "PYTHONSAFEPATH": "1",  # The application file lies in the package, whose modules must not shadow others.
         }
         if is_embedded(master):
@@ -127,6 +129,9 @@ def _cluster_properties(settings: Settings, master: str, configured: dict[str, s
 @contextmanager
 def _configuration_folder(defaults: dict[str, str]) -> Iterator[Path]:
     """The site's, with these `defaults`, and without `spark-env.sh`, which would choose the site's Java and jars."""
+    if not any(spark_conf_dir().glob("*")):
+        yield NO_CONFIGURATION  # The class archive serves only a class path that starts as it did.
+        return
     with tempfile.TemporaryDirectory(prefix="cmspop-spark-") as name:
         folder = Path(name)
         (folder / "spark-defaults.conf").write_text("".join(f"{key}={value}\n" for key, value in defaults.items()))
@@ -145,11 +150,11 @@ def _private_scratch_folders(properties: dict[str, str], stack: ExitStack) -> It
         yield stack.enter_context(tempfile.TemporaryDirectory(prefix="cmspop-", dir=parent, ignore_cleanup_errors=True))
 
 
-def _java_options(master: str, properties: dict[str, str], verbose: bool) -> str:
+def _java_options(java: Path, master: str, properties: dict[str, str], verbose: bool) -> str:
     """Unlike `spark.driver.extraJavaOptions`, SPARK_SUBMIT_OPTS adds to what the site has set."""
     site_options = os.environ.get("SPARK_SUBMIT_OPTS", "")
     chooses_collector = re.search(r"Use\w+GC", site_options + properties.get("spark.driver.extraJavaOptions", ""))
     options = list(_EMBEDDED_JVM) if is_embedded(master) and not chooses_collector else []
     if not verbose:
         options.append(f"-Dlog4j2.configurationFile={Path(__file__).with_name('quiet.properties').as_uri()}")
-    return f"{shlex.join(options)} {site_options}"
+    return f"{shlex.join(options + class_archive.java_options(java))} {site_options}"

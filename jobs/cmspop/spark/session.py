@@ -1,16 +1,16 @@
 """The Spark session of a command or DAG task."""
 
-import importlib
 import logging
 import os
+import socketserver
 import tempfile
 import threading
-import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from py4j.protocol import INPUT_CONVERTER
 from pyspark import SparkContext
 
 from cmspop import progress
@@ -30,7 +30,8 @@ _running: list[SparkContext] = []
 @contextmanager
 def spark_session(settings: Settings, name: str, days: Iterable[Inputs] = ()) -> Iterator[Spark]:
     """Sized for the largest of `days`. Inside another session, it shares that one's application."""
-    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # No job here uses pandas.
+    # On the first call to Java, PySpark's converters of NumPy's values would import pandas. No job passes any.
+    INPUT_CONVERTER[:] = [each for each in INPUT_CONVERTER if not type(each).__name__.startswith("Numpy")]
     # Failures are explained while the JVM is still there to be asked about them.
     with ExitStack() as stack, spark_errors():
         if not _running:
@@ -47,8 +48,6 @@ def spark_session(settings: Settings, name: str, days: Iterable[Inputs] = ()) ->
 
 def _start(settings: Settings, name: str, stack: ExitStack) -> SparkContext:
     master, verbose = command_master(settings), log.isEnabledFor(logging.DEBUG)
-    # PySpark imports this, and pandas with it, at its first call to Java. It takes a second, as Java's start does.
-    threading.Thread(target=importlib.import_module, args=["pyspark.testing.utils"]).start()
     with progress.step("Starting Spark"):
         launch = stack.enter_context(plan_launch(settings, master, verbose))
         gateway = stack.enter_context(running_jvm(launch, master, f"cmspop {name}", verbose))
@@ -59,10 +58,17 @@ def _start(settings: Settings, name: str, stack: ExitStack) -> SparkContext:
 
 
 def _stop(context: SparkContext) -> None:
+    accumulators, context._accumulatorServer = context._accumulatorServer, None  # type: ignore[assignment]
     try:
         context.stop()
     except ConnectionError:
         context.stop()  # The JVM is gone. A second call passes over it, and frees the rest.
+    if accumulators:  # It notices only once a second that it should end, and nothing needs to wait for that.
+        accumulators.server_shutdown = True
+        threading.Thread(target=socketserver.BaseServer.shutdown, args=[accumulators], daemon=True).start()
+        accumulators.server_close()
+        if isinstance(accumulators.server_address, str):
+            Path(accumulators.server_address).unlink(missing_ok=True)
 
 
 def _forget_jvm() -> None:
