@@ -24,7 +24,8 @@ def on_disk(volumes: pl.DataFrame) -> pl.DataFrame:
 
 
 def disk_table(sums: pl.DataFrame, day: date) -> pl.DataFrame:
-    created = pl.col("created").dt.strftime("%Y%m%d")
+    days = sums["created"].unique()  # Formatting is slow, and there are few.
+    created = pl.col("created").replace_strict(days, days.dt.strftime("%Y%m%d"), return_dtype=pl.String)
     return sums.select(pl.lit(f"{day:%Y%m%d}"), "node", "dataset", "bytes", created, "group_id")
 
 

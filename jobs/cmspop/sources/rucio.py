@@ -142,20 +142,17 @@ def _meet_files(
     strays = matched.filter(pl.col("file").is_null()).group_by("directory").agg(pl.sum("bytes"), rows=pl.len())
     found = matched.drop("directory").drop_nulls("file")
     found = found.hstack(files.select("dataset_id", "block_id", "file_size")[found["file"]])
-    holders = pl.concat([found.select("dataset_id", "block_id", "element").unique(), _blocks(files)], how="diagonal")
+    holders = found.select("dataset_id", "block_id", "element").unique()
     kinds = [
         _sum_copies(found),
         _sum_datasets(files, found, elements, horizon),
         unused,
         strays.with_columns(use=_use("unknown_to_dbs")),
         holders,
+        files.select("dataset_id", "block_id").unique().join(holders, "block_id", "anti"),
         files.select("dataset_id", "directory").unique(),
     ]
     return pl.concat(kinds, how="diagonal_relaxed")
-
-
-def _blocks(files: pl.DataFrame) -> pl.DataFrame:
-    return files.select("dataset_id", "block_id").unique()
 
 
 def _sum_copies(found: pl.DataFrame) -> pl.DataFrame:

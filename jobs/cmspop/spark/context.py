@@ -22,7 +22,7 @@ BUCKET_BYTES = 384 << 20
 DAYS_AT_ONCE = 2  # One day's parsing fills the cores that the other's last steps leave idle.
 _SMALLEST_BUCKET_BYTES = 1 << 20
 _COMPRESSION = 5  # Only a first guess: a task cuts a bucket that turns out too large into slices.
-_FILES_PER_SUM, _FEWEST_BUCKETS_OF_SUMS = 6, 2
+_FILES_PER_SUM, _FEWEST_BUCKETS_OF_SUMS = 4, 8
 
 
 @dataclass(frozen=True)

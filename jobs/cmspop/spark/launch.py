@@ -26,9 +26,9 @@ _EVERYWHERE = {
     "spark.executorEnv.OMP_NUM_THREADS": "1",
     # Tasks free and take chunks of the same size all the time. Handing each back to the system costs a tenth more.
     "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(160 << 20),
     # Polars' allocator would still hand back blocks over 8 MB at once, because a worker is a fork.
-    "spark.executorEnv._RJEM_MALLOC_CONF": "dirty_decay_ms:10000,oversize_threshold:0",
+    "spark.executorEnv._RJEM_MALLOC_CONF": "dirty_decay_ms:4000,oversize_threshold:0",
 }
 # For a driver that is its own executor: nothing crosses a network, and a job is over in seconds.
 _EMBEDDED = {

@@ -48,13 +48,13 @@ def write_parquet(storage: Storage, table: pl.DataFrame, path: str, private: boo
 
 
 def in_order(table: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
-    """Sorted. Categoricals are compared by their ranks, since a sort by their text would copy it for every row."""
-    return table.sort(_ranks(table[name]) if table[name].dtype == pl.Categorical else name for name in columns)
-
-
-def _ranks(column: pl.Series) -> pl.Expr:
-    codes = column.drop_nulls().unique().sort().to_physical()
-    return pl.col(column.name).to_physical().replace_strict(codes, pl.int_range(len(codes), eager=True), default=None)
+    """Sorted, by up to four columns that have few distinct values. Polars' own way takes several times the memory."""
+    place = pl.zeros(table.height, pl.UInt128, eager=True)
+    for name in columns:
+        known = table[name].unique().sort().to_physical()
+        ranks = table[name].to_physical().replace_strict(known, pl.int_range(len(known), dtype=pl.UInt32, eager=True))
+        place = place * pl.Series([len(known)], dtype=pl.UInt128) + ranks.cast(pl.UInt128)
+    return table[place.arg_sort()]
 
 
 def as_text(table: pl.DataFrame) -> pl.DataFrame:

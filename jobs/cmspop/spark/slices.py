@@ -4,13 +4,14 @@ import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 
 import polars as pl
 
 Piece = tuple[str, pl.DataFrame]  # The name of a frame, and some of its rows. Columns that are all null may be absent.
 Schemas = Mapping[str, pl.Schema]
-SLICE_BYTES = 160 << 20  # A join takes about three times as much.
+SLICE_BYTES = 88 << 20  # Working on it takes up to five times as much.
 _SLOTS = 64
 _BATCH_BYTES = 32 << 20
 _TEXT_CELL_BYTES = 16  # Also of a null. Polars leaves them out of its estimate.
@@ -58,11 +59,11 @@ def _spilled(pieces: Iterable[Piece], schemas: Schemas, key: str) -> Iterator[di
     sizes: defaultdict[int, float] = defaultdict(float)
     scratch = os.environ.get("SPARK_LOCAL_DIRS", "").partition(",")[0] or None
     with tempfile.TemporaryFile(dir=scratch) as file:
-        for name, rows in pieces:
-            slot = (pl.col(key) if key in rows else pl.lit(None, schemas[name][key])).hash() % _SLOTS
-            for number, part in split(rows, slot):
-                places[number].append((name, file.tell(), file.write(pack(part))))
-                sizes[number] += _size(part, schemas[name])
+        for name, run in groupby(pieces, itemgetter(0)):
+            for batch in in_batches(_joined([piece], {name: schemas[name]})[name] for piece in run):
+                for number, part in split(batch, pl.col(key).hash() % _SLOTS):
+                    places[number].append((name, file.tell(), file.write(pack(part))))
+                    sizes[number] += _size(part, schemas[name])
         file.flush()
         for slots in _in_groups(sizes):
             found = (place for number in slots for place in places[number])
