@@ -1,7 +1,7 @@
 """The day's replica summary: bytes on disk by node, dataset, creation day and group, and each node's copies."""
 
+from collections.abc import Iterator
 from datetime import date
-from functools import partial
 from typing import get_args
 
 import polars as pl
@@ -23,10 +23,13 @@ def on_disk(volumes: pl.DataFrame) -> pl.DataFrame:
     return volumes.filter("on_disk").group_by(_ROW).agg(pl.sum("bytes"))
 
 
-def disk_table(sums: pl.DataFrame, day: date) -> pl.DataFrame:
+def disk_table(sums: pl.DataFrame, day: date) -> Iterator[pl.DataFrame]:
+    """A node at a time, because sorting takes several times the memory of its rows."""
     days = sums["created"].unique()  # Formatting is slow, and there are few.
     created = pl.col("created").replace_strict(days, days.dt.strftime("%Y%m%d"), return_dtype=pl.String)
-    return sums.select(pl.lit(f"{day:%Y%m%d}"), "node", "dataset", "bytes", created, "group_id")
+    for node in sums["node"].unique().sort():
+        rows = in_order(sums.filter(node=node), *_ROW)
+        yield rows.select(pl.lit(f"{day:%Y%m%d}"), "node", "dataset", "bytes", created, "group_id")
 
 
 def whole_on_tape(volumes: pl.DataFrame) -> pl.DataFrame:
@@ -65,11 +68,11 @@ def sum_replicas(draft: Draft) -> Written:
     def write_table(sums: pl.DataFrame, uses: pl.DataFrame) -> Written:
         if sums.is_empty():
             raise DataError(f"{snapshot} holds no replica of a known dataset on disk")
-        table = write_csv(storage, in_order(sums, _ROW), folder, header=False, as_written=partial(disk_table, day=day))
+        table = write_csv(storage, disk_table(sums, day), folder, header=False)
         return Written([table], replicas=account_for(uses))
 
     def write_side_files(copies: pl.DataFrame, on_tape: pl.DataFrame) -> None:
-        write_parquet(storage, as_text(in_order(copies, ["dataset", "node"])), f"{folder}/{COPIES}")
+        write_parquet(storage, as_text(in_order(copies, "dataset", "node")), f"{folder}/{COPIES}")
         write_parquet(storage, as_text(on_tape).sort("dataset"), f"{folder}/{ON_TAPE}")
 
     volumes = replicas.volumes(draft.spark, draft.inputs)

@@ -1,7 +1,6 @@
 """The daily table as CSV, with its side files."""
 
 from datetime import date
-from functools import partial
 
 import polars as pl
 
@@ -37,8 +36,7 @@ def export(draft: Draft, mapped: MappedDay, key_id: str) -> Written:
         rows = rows.sort(-pl.col("accesses"), "stream", "site", "dataset")
         people = rows.drop_nulls("people").select(pl.col("stream").cast(pl.String), "site", "dataset", users="people")
         write_parquet(storage, people, f"{folder}/{people_file(key_id)}", private=True)
-        counts = rows.drop("people").drop_nulls("accesses")
-        return write_csv(storage, counts, folder, as_written=partial(daily_table, day=day))
+        return write_csv(storage, daily_table(rows.drop("people").drop_nulls("accesses"), day), folder)
 
     table = in_one_task(write, mapped.rows.gathered())
     write_parquet(storage, mapped.reads, f"{folder}/{READS}")

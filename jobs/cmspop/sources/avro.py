@@ -52,7 +52,9 @@ def _decode(chunk: Chunk, wanted: list[str]) -> pl.DataFrame:
     table = pl.read_avro(io.BytesIO(b"".join([start.getvalue(), *bodies, sync])), columns=list({*columns, marked}))
     if table[marked][-1] != _END:
         raise ValueError("count")
-    return table.head(-1).select(columns).with_columns(_as_text(table[name].head(-1)) for name in columns if name in texts)
+    return (
+        table.head(-1).select(columns).with_columns(_as_text(table[name].head(-1)) for name in columns if name in texts)
+    )
 
 
 def _branches(kind: Any) -> list[Any]:
@@ -75,4 +77,6 @@ def _as_text(column: pl.Series) -> pl.Series:
     try:
         return column.cast(pl.String)
     except pl.exceptions.PolarsError:  # A byte that is not UTF-8 must cost only itself.
-        return pl.Series(column.name, [None if each is None else each.decode(errors="replace") for each in column], pl.String)
+        return pl.Series(
+            column.name, [None if each is None else each.decode(errors="replace") for each in column], pl.String
+        )

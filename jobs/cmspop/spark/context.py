@@ -18,7 +18,7 @@ from cmspop.storage import Storage
 
 T = TypeVar("T")
 # Of input as text, of which up to a fifth survives parsing. A task holds one bucket in memory.
-BUCKET_BYTES = 384 << 20
+BUCKET_BYTES = 320 << 20
 DAYS_AT_ONCE = 2  # One day's parsing fills the cores that the other's last steps leave idle.
 _SMALLEST_BUCKET_BYTES = 1 << 20
 _COMPRESSION = 5  # Only a first guess: a task cuts a bucket that turns out too large into slices.

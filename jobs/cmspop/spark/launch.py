@@ -28,7 +28,7 @@ _EVERYWHERE = {
     "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(160 << 20),
     # Polars' allocator would still hand back blocks over 8 MB at once, because a worker is a fork.
-    "spark.executorEnv._RJEM_MALLOC_CONF": "dirty_decay_ms:4000,oversize_threshold:0",
+    "spark.executorEnv._RJEM_MALLOC_CONF": "dirty_decay_ms:2500,oversize_threshold:0",
 }
 # For a driver that is its own executor: nothing crosses a network, and a job is over in seconds.
 _EMBEDDED = {

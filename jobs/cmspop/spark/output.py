@@ -20,24 +20,21 @@ _CSV_ROWS = 100_000
 
 
 def write_csv(
-    storage: Storage,
-    table: pl.DataFrame,
-    folder: str,
-    header: bool = True,
-    as_written: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows,
+    storage: Storage, table: pl.DataFrame | Iterable[pl.DataFrame], folder: str, header: bool = True
 ) -> tuple[int, str]:
-    """Returns the number of rows and the file's digest. `as_written` formats some rows, so the text is never whole."""
-    digest = xxhash.xxh3_128()
+    """Returns the number of rows and the file's digest. A large table may come in parts, and is never whole as text."""
+    digest, heights = xxhash.xxh3_128(), []
 
     def text() -> Iterator[bytes]:
-        for start in range(0, max(1, table.height), _CSV_ROWS):
-            rows = as_written(table.slice(start, _CSV_ROWS))
-            rows.write_csv(buffer := io.BytesIO(), include_header=header and not start)
-            digest.update(content := buffer.getvalue())
-            yield content
+        for part in [table] if isinstance(table, pl.DataFrame) else table:
+            for rows in part.iter_slices(_CSV_ROWS) if part.height else [part]:
+                rows.write_csv(buffer := io.BytesIO(), include_header=header and not heights)
+                heights.append(rows.height)
+                digest.update(content := buffer.getvalue())
+                yield content
 
     storage.write_bytes(f"{folder}/part-00000.csv", text())
-    return table.height, digest.hexdigest()
+    return sum(heights), digest.hexdigest()
 
 
 def write_parquet(storage: Storage, table: pl.DataFrame, path: str, private: bool = False) -> int:
@@ -47,14 +44,14 @@ def write_parquet(storage: Storage, table: pl.DataFrame, path: str, private: boo
     return content.tell()
 
 
-def in_order(table: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
-    """Sorted, by up to four columns that have few distinct values. Polars' own way takes several times the memory."""
-    place = pl.zeros(table.height, pl.UInt128, eager=True)
-    for name in columns:
-        known = table[name].unique().sort().to_physical()
-        ranks = table[name].to_physical().replace_strict(known, pl.int_range(len(known), dtype=pl.UInt32, eager=True))
-        place = place * pl.Series([len(known)], dtype=pl.UInt128) + ranks.cast(pl.UInt128)
-    return table[place.arg_sort()]
+def in_order(table: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    """Sorted. Categoricals are compared by their ranks, since a sort by their text would copy it for every row."""
+    return table.sort(_ranks(table[name]) if table[name].dtype == pl.Categorical else name for name in columns)
+
+
+def _ranks(column: pl.Series) -> pl.Series:
+    codes = column.unique().sort().to_physical()
+    return column.to_physical().replace_strict(codes, pl.int_range(len(codes), dtype=pl.UInt32, eager=True))
 
 
 def as_text(table: pl.DataFrame) -> pl.DataFrame:

@@ -11,7 +11,7 @@ import polars as pl
 
 Piece = tuple[str, pl.DataFrame]  # The name of a frame, and some of its rows. Columns that are all null may be absent.
 Schemas = Mapping[str, pl.Schema]
-SLICE_BYTES = 88 << 20  # Working on it takes up to five times as much.
+SLICE_BYTES = 80 << 20  # Working on it takes up to five times as much.
 _SLOTS = 64
 _BATCH_BYTES = 32 << 20
 _TEXT_CELL_BYTES = 16  # Also of a null. Polars leaves them out of its estimate.
@@ -51,7 +51,9 @@ def split(rows: pl.DataFrame, number: pl.Expr) -> Iterator[tuple[int, pl.DataFra
 def pack(rows: pl.DataFrame) -> bytes:
     """Without the columns that are all null, which in a stream's day would be half of the bytes."""
     stated = [column for column in rows if column.null_count() < rows.height]
-    return (pl.DataFrame(stated) if 0 < len(stated) < rows.width else rows).write_ipc(None, compression="lz4").getvalue()
+    return (
+        (pl.DataFrame(stated) if 0 < len(stated) < rows.width else rows).write_ipc(None, compression="lz4").getvalue()
+    )
 
 
 def _spilled(pieces: Iterable[Piece], schemas: Schemas, key: str) -> Iterator[dict[str, pl.DataFrame]]:
