@@ -90,7 +90,8 @@ def phedex():
     side_files = {
         "copies": """
             WITH whole AS (
-                SELECT /*+ SHUFFLE_HASH(taped) */ dataset_id, count(*) AS wanted, count(taped.file) = count(*) AS on_tape
+                SELECT /*+ SHUFFLE_HASH(taped) */
+                    dataset_id, count(*) AS wanted, count(taped.file) = count(*) AS on_tape
                 FROM files LEFT JOIN (SELECT DISTINCT file FROM replicas WHERE NOT on_disk) AS taped USING (file)
                 GROUP BY 1)
             SELECT dataset, node, on_disk, on_tape, sum(bytes) AS bytes, sum(files) >= max(wanted) AS complete,
