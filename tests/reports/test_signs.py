@@ -16,6 +16,7 @@ from cmspop.reports.explain import explain
 from cmspop.reports.layout import Totals, describe_bytes
 from cmspop.reports.readiness import missing_for_cold
 from cmspop.reports.watch import watch_over
+from cmspop.settings import override
 from cmspop.settings.reports import ReportsSettings
 from cmspop.traces.pipeline import TRACES
 from tests.reports.outputs import STREAMS, Outputs, copy
@@ -118,6 +119,8 @@ def test_access_times_that_stop_or_vanish_are_refused(outputs, time_on, gap):
     assert fault.endswith(f"(not advancing: {gap}).")
     assert "ACCESSED_AT" in remedy
     assert explain(outputs.settings, A).verdict == "unwatched"
+    retired = override(outputs.settings, retired={"accessed": date.fromisoformat(gap[:10]) - ONE_DAY})
+    assert sizes(find_cold(retired).cold)[A] == 1
 
 
 def test_access_times_are_a_source_from_their_first_day_and_outlast_a_missing_dump(outputs):

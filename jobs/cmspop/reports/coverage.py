@@ -16,6 +16,7 @@ from cmspop.history.store import History
 from cmspop.reports.layout import Coverage
 from cmspop.reports.quiet_sites import FEWEST_USUAL, QUIET_SHARE, SiteActivity, busiest_usual
 from cmspop.settings import Settings
+from cmspop.sources.streams import ACCESS_TIMES
 
 BY_CMSSPARK = "written by CMSSpark"
 JOBS_LACK = "jobs lack"
@@ -70,7 +71,7 @@ def measure_coverage(
     return coverage
 
 
-def access_time_coverage(new_times: Mapping[date, int], window: list[date]) -> Coverage | None:
+def access_time_coverage(new_times: Mapping[date, int], window: list[date], last_day: date) -> Coverage | None:
     """Rucio's access times are a source from their first day, if there have ever been enough of them to be missed.
 
     A day with no replica summary is no gap, because the next dump still shows its accesses.
@@ -78,11 +79,11 @@ def access_time_coverage(new_times: Mapping[date, int], window: list[date]) -> C
     if (normal := busiest_usual(list(new_times.values()))) < FEWEST_USUAL:
         return None
     began = min(day for day, count in new_times.items() if count >= QUIET_SHARE * normal)
-    if not (due := [day for day in window if day >= began]):
+    if not (due := [day for day in window if began <= day <= last_day]):
         return None
-    found = Coverage(source="accessed", days=len(due), first_day=due[0], watched=len(due), gaps={})
+    found = Coverage(source=ACCESS_TIMES, days=len(due), first_day=due[0], watched=len(due), gaps={})
     for day, count in new_times.items():
-        if day >= due[0] and count < QUIET_SHARE * normal:
+        if due[0] <= day <= last_day and count < QUIET_SHARE * normal:
             (found.gaps if day <= window[-1] else found.gaps_since).setdefault(NOT_ADVANCING, []).append(day)
     found.watched -= len(found.gaps.get(NOT_ADVANCING, []))
     return found

@@ -28,6 +28,7 @@ from cmspop.reports.coverage import (
 from cmspop.reports.layout import SOURCE_TITLES, Coverage, QuietSite
 from cmspop.reports.quiet_sites import SiteActivity, site_activity
 from cmspop.settings import Settings
+from cmspop.sources.streams import ACCESS_TIMES
 
 UNBROKEN_DAYS = 14
 _USUAL_AGE_DAYS = 3
@@ -41,7 +42,7 @@ _REMEDIES = {
     "uncatalogued": "Run the uncatalogued days again with a whole DBS dump.",
     "left out": "Run the days that left a stream out with that stream, or retire it.",
     JOBS_LACK: "Ask HTCondor's monitoring what became of that field.",
-    NOT_ADVANCING: "Ask Rucio's operators what became of `ACCESSED_AT`.",
+    NOT_ADVANCING: "Ask Rucio's operators about `ACCESSED_AT`. If it has ended, retire `accessed` in the settings.",
     BY_CMSSPARK: "Run CMSSpark's days again with cmspop.",
 }
 
@@ -88,7 +89,8 @@ def watch_over(history: History, window: list[date]) -> Watch:
     sites = site_activity(history, days, signs.damage[POPULARITY])
     watchers = [pipeline for pipeline in PIPELINES if pipeline.streams]
     coverage = [each for one in watchers for each in measure_coverage(history, one, window, later, sites=sites)]
-    if access_times := access_time_coverage(new_access_times(history, days, signs.damage[PHEDEX]), window):
+    new_times = new_access_times(history, days, signs.damage[PHEDEX])
+    if access_times := access_time_coverage(new_times, window, settings.retired.get(ACCESS_TIMES, date.max)):
         coverage.append(access_times)
     for source in coverage:
         recorded = signs.recorded.get(source.source, [])

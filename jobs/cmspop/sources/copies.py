@@ -10,7 +10,12 @@ VOLUMES = pl.Schema(
         "created": pl.Date,
         "group_id": pl.Categorical(),
         "on_disk": pl.Boolean,
-        **dict.fromkeys(["rows", "bytes", "files", "expected_files", "locked_bytes", "locks"], pl.Int64),
+        "rows": pl.Int64,
+        "bytes": pl.Int64,
+        "files": pl.Int64,
+        "expected_files": pl.Int64,
+        "locked_bytes": pl.Int64,
+        "locks": pl.Int64,
         "accessed": pl.Date,
         "taped": pl.Boolean,  # Whether all that the row stands for has a whole copy on tape, at any node.
         "catalogued": pl.Boolean,

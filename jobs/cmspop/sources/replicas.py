@@ -12,8 +12,10 @@ def holdings(spark: Spark, inputs: Inputs, datasets: pl.DataFrame, like: Partiti
     """dataset_id, block_id, node: the nodes with a file of the block, on disk or tape. Rows may repeat.
 
     Only for the `dataset_id`s of `datasets`. Each of their blocks has a row, if only one with no node.
+    The result can be combined with `like`.
     """
-    return (rucio if "rses" in inputs else phedex).holdings(spark, inputs, datasets, like)
+    read = rucio.holdings if "rses" in inputs else phedex.holdings
+    return read(spark, inputs, datasets, like)
 
 
 def volumes(spark: Spark, inputs: Inputs) -> PartitionedFrame:

@@ -1,6 +1,7 @@
 """Rucio dumps: one row for each file and storage element. `cmspop.sources.replicas` describes the tables."""
 
 from functools import partial
+from typing import Any
 
 import polars as pl
 
@@ -20,10 +21,14 @@ from cmspop.spark.scan import scan
 
 _DAY_MS = 86_400_000
 # A replica carries only its element's number. A row with `use` is the sum of some `rows` that are not used.
-_REPLICAS = pl.Schema(
-    {**KEY, "element": pl.UInt16, "use": VOLUMES["use"], "rows": pl.UInt32, "bytes": pl.Int64, "locks": pl.Int32}
-    | {"created": pl.Date, "accessed": pl.Date, "directory": pl.UInt64}
-)
+_REPLICAS: dict[str, Any] = {
+    **KEY,
+    "element": pl.UInt16,
+    "use": VOLUMES["use"],
+    "rows": pl.UInt32,
+    "bytes": pl.Int64,
+    "locks": pl.Int32,
+} | {"created": pl.Date, "accessed": pl.Date, "directory": pl.UInt64}
 _PARSED = {
     "holders": pl.Schema({"dataset_id": pl.Int64, "block_id": pl.Int64, "element": pl.UInt16}),
     "volumes": pl.Schema({"dataset_id": pl.Int64, **VOLUMES}),

@@ -23,7 +23,8 @@ def write_csv(
     storage: Storage, table: pl.DataFrame | Iterable[pl.DataFrame], folder: str, header: bool = True
 ) -> tuple[int, str]:
     """Returns the number of rows and the file's digest. A large table may come in parts, and is never whole as text."""
-    digest, heights = xxhash.xxh3_128(), []
+    digest = xxhash.xxh3_128()
+    heights: list[int] = []
 
     def text() -> Iterator[bytes]:
         for part in [table] if isinstance(table, pl.DataFrame) else table:
