@@ -114,6 +114,14 @@ def test_a_file_listed_twice_does_not_double_its_bytes(tmp_path):
     assert "lists a file twice" in invoke("phedex", "--root", tmp_path, "--date", PRESENT_DAY, code=65)
 
 
+def test_half_of_a_dataset_that_has_two_ids_does_not_pass_for_all_of_it(tmp_path, seven_buckets):
+    writer, other_half = ArchiveWriter(tmp_path), replace(JETS_BLOCK, dataset=replace(JETS, name=MUON.name))
+    held = {"T1_US_FNAL_MSS": MUON_BLOCK, "T2_DE_DESY": MUON_BLOCK, "T2_IT_Pisa": other_half}
+    writer.rucio(PRESENT_DAY, [Replica(block, node, DAY) for node, block in held.items()])
+    writer.dbs([MUON_BLOCK, other_half])
+    assert "lists a dataset twice" in invoke("phedex", "--root", tmp_path, "--date", PRESENT_DAY, code=65)
+
+
 def test_another_dbs_instance_needs_force(tmp_path):
     ArchiveWriter(tmp_path).phedex(DAY, [Replica(MUON_BLOCK, "T2_DE_DESY", DAY)])
     command = ["phedex", "--root", tmp_path, "--date", DAY]

@@ -94,6 +94,7 @@ def flip_a_byte(path):
     [
         ("dbs-*/files-*", flip_a_byte),
         ("rucio-*/holders-*", lambda path: path.unlink()),
+        ("rucio-*", lambda folder: [path.unlink() for path in folder.iterdir()]),
         ("dbs-*/_manifest.json", lambda path: path.write_text("{")),
     ],
 )

@@ -52,9 +52,8 @@ def _decode(chunk: Chunk, wanted: list[str]) -> pl.DataFrame:
     table = pl.read_avro(io.BytesIO(b"".join([start.getvalue(), *bodies, sync])), columns=list({*columns, marked}))
     if table[marked][-1] != _END:
         raise ValueError("count")
-    return (
-        table.head(-1).select(columns).with_columns(_as_text(table[name].head(-1)) for name in columns if name in texts)
-    )
+    rows = table.head(-1)
+    return rows.with_columns(_as_text(rows[name]) for name in columns if name in texts)
 
 
 def _branches(kind: Any) -> list[Any]:

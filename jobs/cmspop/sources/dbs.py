@@ -109,7 +109,10 @@ def _parse(dump: Inputs, parsed: ParsedDump) -> None:
 
     datasets = _table(spark, dump["DATASETS"], {**_DATASET, "seconds": (12, _TEXT)}, nullable=["seconds"])
     datasets_by_id = parsed.add("datasets", with_days, datasets.by("dataset_id", spark.buckets_of_sums))
-    ids = combine(lambda rows: rows, datasets_by_id.select()).collect().to_series()
+    ids, names = combine(lambda rows: with_key(rows, "dataset"), datasets_by_id.select("dataset")).collect()
+    # Jobs sum by id and publish by name. Half of a dataset could otherwise pass for all of it, and complete on tape.
+    if ids.is_duplicated().any() or names.is_duplicated().any():
+        raise DataError(f"{dump['DATASETS'].folder} is damaged: it lists a dataset twice")
     rows = scan(spark, dump["FILES"].files, parse_files, _PARSED["files"], is_csv=True)
     files = parsed.add("files", each_once, rows.by("key"))
 
@@ -178,8 +181,6 @@ def blocks(spark: Spark, dump: Inputs) -> PartitionedFrame:
 def with_names(rows: pl.DataFrame, datasets: pl.DataFrame, folder: str) -> pl.DataFrame:
     """With the `dataset` of each `dataset_id`."""
     named = rows.join(datasets, "dataset_id", "left")
-    if named.height > rows.height:
-        raise DataError(f"{folder} is damaged: it lists a dataset twice")
     if not (lost := named.filter(pl.col("dataset").is_null())["dataset_id"].drop_nulls()).is_empty():
         raise DataError(f"{folder} is damaged: it lacks dataset {lost[0]}, to which FILES refers")
     return named
@@ -215,8 +216,7 @@ def events_and_creation(spark: Spark, dump: Inputs) -> DistributedFrame:
         return files.group_by("dataset_id").agg(pl.sum("events"))
 
     def join(datasets: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
-        rows = datasets.join(sum_events(events), "dataset_id", "left")
-        return rows.group_by("dataset").agg(pl.max("events"), pl.min("created"))
+        return datasets.join(sum_events(events), "dataset_id", "left").select("dataset", "events", "created")
 
     known = catalogue(spark, dump)
     events = combine(sum_events, known.files.select("dataset_id", "events"))

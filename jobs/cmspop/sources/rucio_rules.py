@@ -114,7 +114,7 @@ def file_holdings(spark: Spark, inputs: Inputs, elements: pl.DataFrame, rule_ids
         return _add_up(horizon.look_up(_by_rules(locks, "key"), files), "dataset_id")
 
     def name(holdings: pl.DataFrame, datasets: pl.DataFrame) -> pl.DataFrame:
-        named = holdings.join(datasets.unique("dataset_id"), "dataset_id", "left")
+        named = holdings.join(datasets, "dataset_id", "left")
         return _add_up(named, "dataset").cast(HOLDINGS)
 
     locks = scan(spark, inputs["locks"].files, parse, KEY | _LOCK)

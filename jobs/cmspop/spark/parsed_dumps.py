@@ -125,9 +125,9 @@ def parse_once(
 
 def _load(spark: Spark, folder: str, schemas: Mapping[str, pl.Schema]) -> ParsedDump | None:
     """An entry that is not whole is removed."""
-    if not (names := {entry.name for entry in spark.storage.list_folder(folder)}):
+    if not spark.storage.is_folder(folder):
         return None
-    manifest = None
+    names, manifest = {entry.name for entry in spark.storage.list_folder(folder)}, None
     with suppress(DataError):
         manifest = records.load(spark.storage, f"{folder}/{_MANIFEST}", _Manifest)
     if not manifest or not all(names.issuperset(files) for each in manifest.tables.values() for files in each.buckets):
@@ -150,8 +150,9 @@ def _read_bucket(
         except FileNotFoundError:
             raise LostWorkError(f"{folder}/{name} was deleted while it was in use: run again") from None
         if name.split(".")[-2] != _checksum(content):
-            storage.remove(path)  # The next run then makes the entry anew.
-            raise LostWorkError(f"{path} was damaged, and has been removed: run again")
+            with suppress(PermissionError):  # It may be another account's.
+                storage.remove(path)  # The next attempt then makes the entry anew.
+            raise LostWorkError(f"{path} is damaged: have {folder} deleted, and run again")
         yield pl.read_parquet(content, columns=columns)
 
 
