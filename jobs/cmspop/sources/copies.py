@@ -7,18 +7,18 @@ VOLUMES = pl.Schema(
         "dataset": pl.Categorical(),  # A day has millions of these rows, and a few hundred thousand long names.
         "use": pl.Enum(["used", "not_available", "not_production", "unknown_to_dbs"]),
         "node": pl.Categorical(),
-        "created": pl.Date,
+        "created": pl.Date(),
         "group_id": pl.Categorical(),
-        "on_disk": pl.Boolean,
-        "rows": pl.Int64,
-        "bytes": pl.Int64,
-        "files": pl.Int64,
-        "expected_files": pl.Int64,
-        "locked_bytes": pl.Int64,
-        "locks": pl.Int64,
-        "accessed": pl.Date,
-        "taped": pl.Boolean,  # Whether all that the row stands for has a whole copy on tape, at any node.
-        "catalogued": pl.Boolean,
+        "on_disk": pl.Boolean(),
+        "rows": pl.Int64(),
+        "bytes": pl.Int64(),
+        "files": pl.Int64(),
+        "expected_files": pl.Int64(),
+        "locked_bytes": pl.Int64(),
+        "locks": pl.Int64(),
+        "accessed": pl.Date(),
+        "taped": pl.Boolean(),  # Whether all that the row stands for has a whole copy on tape, at any node.
+        "catalogued": pl.Boolean(),
     }
 )
 GROUP = ["use", "node", "created", "group_id", "on_disk"]  # With the dataset.

@@ -31,7 +31,7 @@ _REPLICAS: dict[str, Any] = {
 } | {"created": pl.Date, "accessed": pl.Date, "directory": pl.UInt64}
 _PARSED = {
     "holders": pl.Schema({"dataset_id": pl.Int64, "block_id": pl.Int64, "element": pl.UInt16}),
-    "volumes": pl.Schema({"dataset_id": pl.Int64, **VOLUMES}),
+    "volumes": pl.Schema([("dataset_id", pl.Int64), *VOLUMES.items()]),
 }
 
 

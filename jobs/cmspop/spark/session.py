@@ -65,6 +65,7 @@ def _stop(context: SparkContext) -> None:
         context.stop()  # The JVM is gone. A second call passes over it, and frees the rest.
     if accumulators:  # It notices only once a second that it should end, and nothing needs to wait for that.
         accumulators.server_shutdown = True
+        accumulators.handle_error = lambda *_: None  # type: ignore[method-assign]  # The JVM may hang up first.
         threading.Thread(target=socketserver.BaseServer.shutdown, args=[accumulators], daemon=True).start()
         accumulators.server_close()
         if isinstance(accumulators.server_address, str):
