@@ -9,7 +9,7 @@ import polars as pl
 from cmspop.daily.pipeline import Draft
 from cmspop.phedex.layout import COPIES, HOLDINGS, RULES, USAGE
 from cmspop.sources import rucio, rucio_rules
-from cmspop.spark.output import as_text, write_parquet
+from cmspop.spark.output import as_text, in_one_task, write_parquet
 
 _COPY = ["dataset", "node"]
 _NO_AMOUNTS = {"files": pl.lit(0, pl.Int64), "bytes": pl.lit(0, pl.Int64)}
@@ -17,17 +17,26 @@ _NO_AMOUNTS = {"files": pl.lit(0, pl.Int64), "bytes": pl.lit(0, pl.Int64)}
 
 def write_owners(draft: Draft) -> None:
     """Write the side files whose tables the day's dump has. The draft must hold `COPIES` already."""
-    spark, inputs, tables = draft.spark, draft.inputs, {}
+    spark, inputs, storage, folder = draft.spark, draft.inputs, draft.spark.storage, draft.folder
     if "rse_usage" in inputs:
-        tables[USAGE] = rucio_rules.usage(spark, inputs, rucio.live_elements(spark, inputs))
-    if "rules" in inputs:
-        columns = [*_COPY, "on_disk", "locked_bytes", "locks"]
-        copies = pl.read_parquet(spark.storage.read_bytes(f"{draft.folder}/{COPIES}"), columns=columns)
-        copies = copies.filter("on_disk").cast(dict.fromkeys(_COPY, pl.Categorical))
-        rules = rucio_rules.rules(spark, inputs)
-        tables[RULES], tables[HOLDINGS] = as_stored(copies, _find_holdings(draft, copies, rules), rules)
-    for name, table in tables.items():
-        write_parquet(spark.storage, table, f"{draft.folder}/{name}")
+        usage = rucio_rules.usage(spark, inputs, rucio.live_elements(spark, inputs))
+        write_parquet(storage, usage, f"{folder}/{USAGE}")
+    if "rules" not in inputs:
+        return
+    all_columns = rucio_rules.rules(spark, inputs)  # Too large for the driver.
+    rules = in_one_task(rucio_rules.numbered, all_columns.select("id", "ok_locks"))
+    stored = pl.scan_parquet(storage.read_bytes(f"{folder}/{COPIES}")).filter("on_disk")
+    copies = stored.select(pl.col(_COPY).cast(pl.Categorical), "locked_bytes", "locks").collect()
+    holdings = _find_holdings(draft, copies, rules)
+    write_parquet(storage, _as_stored(copies, holdings), f"{folder}/{HOLDINGS}")
+    all_locks_found = _with_all_locks(rules, holdings)
+
+    def write_rules(rows: pl.DataFrame) -> None:
+        rows = rucio_rules.numbered(rows.drop("ok_locks"))
+        rows = rows.with_columns(rucio_rules.as_bytes(rows["id"]), all_locks_found=all_locks_found)
+        write_parquet(storage, rows, f"{folder}/{RULES}")
+
+    in_one_task(write_rules, all_columns)
 
 
 def _find_holdings(draft: Draft, copies: pl.DataFrame, rules: pl.DataFrame) -> pl.DataFrame:
@@ -36,21 +45,21 @@ def _find_holdings(draft: Draft, copies: pl.DataFrame, rules: pl.DataFrame) -> p
     elements = rucio.live_elements(spark, inputs)
     blocks = rucio_rules.HOLDINGS.to_frame()
     if "dataset_locks" in inputs:
-        blocks = rucio_rules.block_holdings(spark, inputs["dataset_locks"], elements)
-    doubtful = _unexplained(copies, blocks, rules).select(_COPY)
+        blocks = rucio_rules.block_holdings(spark, inputs["dataset_locks"], elements, rules)
+    doubtful = _unexplained(copies, blocks).select(_COPY)
     if doubtful.is_empty() or "locks" not in inputs:
         return blocks
 
     # A rule on a file, or with the grouping NONE, has no row in `dataset_locks`.
-    incomplete = rules.filter(~_with_all_locks(rules, blocks))["id"]
-    of_doubtful = blocks.join(doubtful, _COPY, "semi")["rules"].explode()
-    files = rucio_rules.file_holdings(spark, inputs, elements, pl.concat([incomplete, of_doubtful]).unique())
+    of_doubtful = blocks.join(doubtful, _COPY, "semi")["rules"].explode().drop_nulls()
+    wanted = rules.filter(~_with_all_locks(rules, blocks) | pl.col("rule").is_in(of_doubtful.implode()))
+    files = rucio_rules.file_holdings(spark, inputs, elements, wanted)
     return with_file_holdings(blocks, files, doubtful)
 
 
 def with_file_holdings(blocks: pl.DataFrame, files: pl.DataFrame, doubtful: pl.DataFrame) -> pl.DataFrame:
     """Whatever either table says that a rule locks stays on record, if only with no bytes."""
-    known = blocks.select(*_COPY, "rules").explode("rules")
+    known = blocks.join(files, _COPY, "semi", nulls_equal=True).select(*_COPY, "rules").explode("rules")
     news = files.select(*_COPY, "rules").explode("rules").join(known, [*_COPY, "rules"], "anti", nulls_equal=True)
     replaced = pl.concat([doubtful, news.select(_COPY)]).unique()
     return pl.concat(
@@ -62,15 +71,10 @@ def with_file_holdings(blocks: pl.DataFrame, files: pl.DataFrame, doubtful: pl.D
     )
 
 
-def as_stored(copies: pl.DataFrame, holdings: pl.DataFrame, rules: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The tables `RULES` and `HOLDINGS` of `cmspop.phedex.layout`."""
-    stored_rules = (
-        rules.with_columns(all_locks_found=_with_all_locks(rules, holdings))
-        .join(holdings.select(id=pl.col("rules").explode()), "id", "semi", maintain_order="left")
-        .with_row_index("rule")
-    )
-    unexplained = _unexplained(copies, holdings, rules)
-    no_rules = pl.lit([], pl.List(rucio_rules.RULE_ID))
+def _as_stored(copies: pl.DataFrame, holdings: pl.DataFrame) -> pl.DataFrame:
+    """The table `HOLDINGS` of `cmspop.phedex.layout`."""
+    unexplained = _unexplained(copies, holdings)
+    no_rules = pl.lit([], rucio_rules.RULE_NUMBERS)
     rows = pl.concat(
         [
             holdings.join(unexplained, _COPY, "anti"),
@@ -79,16 +83,12 @@ def as_stored(copies: pl.DataFrame, holdings: pl.DataFrame, rules: pl.DataFrame)
         ],
         how="diagonal",
     )
-    number = pl.element().replace_strict(stored_rules["id"], stored_rules["rule"], default=None, return_dtype=pl.UInt32)
-    stored_holdings = rows.select(*_COPY, pl.col("rules").list.eval(number).list.drop_nulls(), "bytes")
-    return stored_rules.drop("ok_locks").with_columns(rucio_rules.as_bytes(stored_rules["id"])), as_text(
-        stored_holdings
-    )
+    return as_text(rows.select(*_COPY, pl.col("rules").list.drop_nulls(), "bytes"))
 
 
-def _unexplained(copies: pl.DataFrame, holdings: pl.DataFrame, rules: pl.DataFrame) -> pl.DataFrame:
+def _unexplained(copies: pl.DataFrame, holdings: pl.DataFrame) -> pl.DataFrame:
     """The copies that are not explained."""
-    has_all_rules = pl.col("rules").list.eval(pl.element().is_in(rules["id"].implode())).list.all()
+    has_all_rules = pl.col("rules").list.drop_nulls().list.len() == pl.col("rules").list.len()
     found = (
         holdings.with_columns(locks=pl.col("files") * pl.col("rules").list.len(), has_all_rules=has_all_rules)
         .group_by(_COPY)
@@ -104,6 +104,6 @@ def _unexplained(copies: pl.DataFrame, holdings: pl.DataFrame, rules: pl.DataFra
 
 def _with_all_locks(rules: pl.DataFrame, holdings: pl.DataFrame) -> pl.Series:
     """For each rule, whether it has holdings, with as many locks as the rule itself counts."""
-    found = holdings.select(id="rules", found="files").explode("id").group_by("id").sum()
-    compared = rules.select("id", "ok_locks").join(found, "id", "left", maintain_order="left")
-    return compared.select((pl.col("found") == pl.coalesce("ok_locks", "found")).fill_null(False)).to_series()
+    sums = holdings.select("rules", "files").explode("rules").drop_nulls("rules").group_by("rules").sum()
+    found = pl.Series(dtype=pl.Int64).clear(rules.height).scatter(sums["rules"], sums["files"])
+    return (found == rules["ok_locks"].fill_null(found)).fill_null(False)

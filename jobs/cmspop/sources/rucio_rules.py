@@ -1,7 +1,8 @@
 """Rucio's rules, the locks by which they hold replicas, and the size of each storage element.
 
 Both tables of locks come out as *holdings*: dataset, node, rules, files, bytes. A holding is the part of a copy that
-exactly these rules lock. `dataset` or `node` is null where a lock lies outside what we know of.
+exactly these rules lock. `dataset` or `node` is null where a lock lies outside what we know of. `rules`
+are positions among the sorted ids of the table `rules`, and null stands for any rule that it lacks.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -17,26 +18,27 @@ from cmspop.sources.avro import read_avro
 from cmspop.sources.file_names import with_file_key
 from cmspop.spark.chunks import Chunk
 from cmspop.spark.context import Spark
-from cmspop.spark.frames import combine
+from cmspop.spark.frames import PartitionedFrame, combine
 from cmspop.spark.keys import KEY
 from cmspop.spark.scan import scan
 
-RULE_ID = pl.UInt128()  # A number takes half the memory of its 16 bytes as such, and there are millions of rules.
+_RULE_ID = pl.UInt128()  # It takes half the memory of 16 bytes as such, and there are millions of rules.
+RULE_NUMBERS = pl.List(pl.UInt32)
 HOLDINGS = pl.Schema(
-    {"dataset": pl.Categorical(), "node": pl.Categorical(), "rules": pl.List(RULE_ID)}
+    {"dataset": pl.Categorical(), "node": pl.Categorical(), "rules": RULE_NUMBERS}
     | {"files": pl.Int64(), "bytes": pl.Int64()}
 )
 _RULES: dict[str, Any] = (
-    {"id": RULE_ID, "account": pl.Categorical(), "activity": pl.Categorical(), "comment": pl.Categorical()}
+    {"id": _RULE_ID, "account": pl.Categorical(), "activity": pl.Categorical(), "comment": pl.Categorical()}
     | {"subscription": pl.Categorical(), "locked": pl.Boolean, "has_child": pl.Boolean, "ok_locks": pl.Int64}
     | dict.fromkeys(["created", "expires"], pl.Datetime("ms"))
 )
-_LOCK = {"node": pl.Categorical(), "rule": RULE_ID, "files": pl.Int64, "bytes": pl.Int64}
+_LOCK = {"node": pl.Categorical(), "rule": pl.UInt32, "files": pl.Int64, "bytes": pl.Int64}
 _IS_OK = pl.col("STATE").eq_missing("O")
 
 
-def rules(spark: Spark, inputs: Inputs) -> pl.DataFrame:
-    """Sorted: id, account, activity, comment, subscription, locked, has_child, created, expires (UTC), ok_locks."""
+def rules(spark: Spark, inputs: Inputs) -> PartitionedFrame:
+    """Gathered: id, account, activity, comment, subscription, locked, has_child, created, expires (UTC), ok_locks."""
 
     def parse_names(chunk: Chunk) -> pl.DataFrame:
         return _read(chunk, ["ID"], ["ID", "NAME"])
@@ -49,7 +51,8 @@ def rules(spark: Spark, inputs: Inputs) -> pl.DataFrame:
         optional = ["ACTIVITY", "COMMENTS", "SUBSCRIPTION_ID", "CHILD_RULE_ID", "LOCKS_OK_CNT"]
         subscription_id = pl.col("SUBSCRIPTION_ID").cast(pl.Binary)
         subscription = subscription_id.replace_strict(*names, default=subscription_id.bin.encode("hex"))
-        return _read(chunk, ["ID"], required, optional).select(
+        rows = _read(chunk, ["ID"], required, optional).drop_nulls(["ID", "ACCOUNT"])
+        return rows.select(
             id=_rule_id("ID"),
             account="ACCOUNT",
             activity="ACTIVITY",
@@ -62,8 +65,14 @@ def rules(spark: Spark, inputs: Inputs) -> pl.DataFrame:
             expires=_number("EXPIRES_AT"),
         )
 
-    found = scan(spark, inputs["rules"].files, parse, _RULES).collect().drop_nulls(["id", "account"]).sort("id")
-    return found.filter(pl.col("id").ne_missing(pl.col("id").shift()))
+    return scan(spark, inputs["rules"].files, parse, _RULES).gathered()
+
+
+def numbered(rules: pl.DataFrame) -> pl.DataFrame:
+    """Each rule once, in the order of their ids, with its position as `rule`."""
+    order = rules["id"].arg_sort()
+    ids = rules["id"].gather(order)
+    return rules[order.filter(ids.ne_missing(ids.shift()))].with_row_index("rule")
 
 
 def usage(spark: Spark, inputs: Inputs, elements: pl.DataFrame) -> pl.DataFrame:
@@ -80,11 +89,12 @@ def usage(spark: Spark, inputs: Inputs, elements: pl.DataFrame) -> pl.DataFrame:
     return rows.group_by("node").agg(capacity=stated_by("static"), used=stated_by("rucio")).sort("node")
 
 
-def block_holdings(spark: Spark, dump: Input, elements: pl.DataFrame) -> pl.DataFrame:
+def block_holdings(spark: Spark, dump: Input, elements: pl.DataFrame, rules: pl.DataFrame) -> pl.DataFrame:
     """From `dataset_locks`. A block that is open, or has not arrived whole, adds no files and no bytes."""
+    known = spark.context.broadcast(rules.select("id", "rule"))
 
     def parse(chunk: Chunk) -> pl.DataFrame:
-        rows = _read_locks(chunk, ["LENGTH"]).with_columns(_node(elements))
+        rows = _read_locks(chunk, known.value, ["LENGTH"]).with_columns(_node(elements))
         dataset = pl.when(pl.col("SCOPE") == "cms").then(pl.col("NAME").str.splitn("#", 2).struct[0])
         amounts = {"files": pl.when(_IS_OK).then(_number("LENGTH")), "bytes": pl.when(_IS_OK).then(_number("BYTES"))}
         return rows.with_columns(dataset=dataset, bucket=dataset.hash(), block=pl.col("NAME").hash(), **amounts)
@@ -98,13 +108,13 @@ def block_holdings(spark: Spark, dump: Input, elements: pl.DataFrame) -> pl.Data
     return combine(group, locks.by("bucket", spark.buckets_of_sums)).collect()
 
 
-def file_holdings(spark: Spark, inputs: Inputs, elements: pl.DataFrame, rule_ids: pl.Series) -> pl.DataFrame:
+def file_holdings(spark: Spark, inputs: Inputs, elements: pl.DataFrame, rules: pl.DataFrame) -> pl.DataFrame:
     """From `locks`, of these rules only. A file that has not arrived adds no files and no bytes."""
-    wanted, known = spark.context.broadcast(rule_ids.to_frame("rule")), dbs.catalogue(spark, inputs)
+    wanted, known = spark.context.broadcast(rules.select("id", "rule")), dbs.catalogue(spark, inputs)
     horizon = known.horizon
 
     def parse(chunk: Chunk) -> pl.DataFrame:
-        rows = _read_locks(chunk).join(wanted.value, "rule", "semi").with_columns(_node(elements))
+        rows = _read_locks(chunk, wanted.value).drop_nulls("rule").with_columns(_node(elements))
         name = pl.when(pl.col("SCOPE") == "cms").then("NAME").fill_null("")
         return with_file_key(
             rows.with_columns(name, files=_IS_OK, bytes=pl.when(_IS_OK).then(_number("BYTES"))), "NAME"
@@ -130,10 +140,15 @@ def _read(chunk: Chunk, ids: Sequence[str], required: Sequence[str], optional: S
     return rows
 
 
-def _read_locks(chunk: Chunk, optional: Sequence[str] = ()) -> pl.DataFrame:
+def _read_locks(chunk: Chunk, rules: pl.DataFrame, optional: Sequence[str] = ()) -> pl.DataFrame:
+    """Each with its `rule`, or with null. `rules` has `id`, sorted, and `rule`."""
     ids = ["RSE_ID", "RULE_ID"]
     rows = _read(chunk, ids, ["SCOPE", "NAME", "STATE", *ids], ["BYTES", *optional])
-    return rows.with_columns(rule=_rule_id("RULE_ID"))
+    named = rows.select(_rule_id("RULE_ID")).to_series()
+    # A join with all rules would hash millions of them for every chunk.
+    places = rules["id"].search_sorted(named.drop_nulls().unique()).unique()
+    near = rules[places.filter(places < rules.height)]
+    return rows.with_columns(rule=named.replace_strict(near["id"], near["rule"], default=None, return_dtype=pl.UInt32))
 
 
 def _node(elements: pl.DataFrame) -> pl.Expr:
@@ -142,7 +157,7 @@ def _node(elements: pl.DataFrame) -> pl.Expr:
 
 
 def _rule_id(name: str) -> pl.Expr:
-    return pl.col(name).bin.reinterpret(dtype=RULE_ID, endianness="big")
+    return pl.col(name).bin.reinterpret(dtype=_RULE_ID, endianness="big")
 
 
 def as_bytes(rule_ids: pl.Series) -> pl.Series:
