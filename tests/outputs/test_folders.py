@@ -162,6 +162,17 @@ def test_files_that_changed_during_their_upload_can_be_put_again(site, monkeypat
     assert [dataset.files for dataset in outputs.finish(site.settings, workflow=1)] == [2, 1]
 
 
+def test_an_upload_that_fails_because_its_file_grew_says_so(site, monkeypatch):
+    def outgrown(tree, source, path):
+        source.write_bytes(source.read_bytes() * 2)
+        raise RuntimeError("Too much data for declared Content-Length")
+
+    monkeypatch.setattr(site.tree, "upload", outgrown)
+    with pytest.raises(CmspopError, match="changed while"):
+        site.put(site.job(["a"]))
+    assert_stored_once(site.files, [])
+
+
 def test_finish_compares_names_and_sizes_and_a_refusal_seals_nothing(site):
     site.put(site.job(["a", "b", "c"]))
     (site.files / "1/1/1/1/a").rename(site.files / "1/1/1/1/stray")

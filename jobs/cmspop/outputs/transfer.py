@@ -33,8 +33,10 @@ def transfer(files: Files, place: Place, draft_prefix: str, target: str) -> None
     draft = f"{drafts}.{place.attempt}"
     if place.attempt == 1 or not _is_there(files, file, target):
         try:
-            files.upload(file.path, draft)
-            file.check_unchanged()
+            try:
+                files.upload(file.path, draft)
+            finally:
+                file.check_unchanged()  # A file that grows or shrinks can also make its upload fail.
             _check_arrival(files, file, draft)
             files.rename(draft, target)
             _check_arrival(files, file, target)  # A server may have misread the name.
