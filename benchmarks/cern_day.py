@@ -89,7 +89,7 @@ def main(root, size, seed, peer, cluster):
         ("cms_popularity", first, None, None),
         ("cms_phedex, after it", replicas, None, None),
         *([("both", both, PEER, 0.25)] if peer else []),
-        ("both, again", both, rows[0][0], 4),
+        ("both, beside decompressing", both, rows[0][0], 4),
         ("cms_popularity, rerun", rerun, "cms_popularity", 0.25),
     ]
     print_costs(rows)

@@ -4,6 +4,8 @@ The tables are dumped one after another, so they can disagree. A copy is *explai
 add up to its replicas' LOCK_CNT and to its locked bytes, and all their rules were found too.
 """
 
+from collections.abc import Callable
+
 import polars as pl
 
 from cmspop.daily.pipeline import Draft
@@ -12,6 +14,7 @@ from cmspop.sources import rucio, rucio_rules
 from cmspop.spark.output import as_text, in_one_task, write_parquet
 
 _COPY = ["dataset", "node"]
+_SHARES = 16
 _NO_AMOUNTS = {"files": pl.lit(0, pl.Int64), "bytes": pl.lit(0, pl.Int64)}
 
 
@@ -28,8 +31,9 @@ def write_owners(draft: Draft) -> None:
     stored = pl.scan_parquet(storage.read_bytes(f"{folder}/{COPIES}")).filter("on_disk")
     copies = stored.select(pl.col(_COPY).cast(pl.Categorical), "locked_bytes", "locks").collect()
     holdings = _find_holdings(draft, copies, rules)
-    write_parquet(storage, _as_stored(copies, holdings), f"{folder}/{HOLDINGS}")
     all_locks_found = _with_all_locks(rules, holdings)
+    holdings = _in_shares(_as_stored, copies, holdings)
+    write_parquet(storage, as_text(holdings), f"{folder}/{HOLDINGS}")
 
     def write_rules(rows: pl.DataFrame) -> None:
         rows = rucio_rules.numbered(rows.drop("ok_locks"))
@@ -46,7 +50,7 @@ def _find_holdings(draft: Draft, copies: pl.DataFrame, rules: pl.DataFrame) -> p
     blocks = rucio_rules.HOLDINGS.to_frame()
     if "dataset_locks" in inputs:
         blocks = rucio_rules.block_holdings(spark, inputs["dataset_locks"], elements, rules)
-    doubtful = _unexplained(copies, blocks).select(_COPY)
+    doubtful = _in_shares(_unexplained, copies, blocks).select(_COPY)
     if doubtful.is_empty() or "locks" not in inputs:
         return blocks
 
@@ -54,7 +58,13 @@ def _find_holdings(draft: Draft, copies: pl.DataFrame, rules: pl.DataFrame) -> p
     of_doubtful = blocks.join(doubtful, _COPY, "semi")["rules"].explode().drop_nulls()
     wanted = rules.filter(~_with_all_locks(rules, blocks) | pl.col("rule").is_in(of_doubtful.implode()))
     files = rucio_rules.file_holdings(spark, inputs, elements, wanted)
-    return with_file_holdings(blocks, files, doubtful)
+    return _in_shares(with_file_holdings, blocks, files, doubtful)
+
+
+def _in_shares(transform: Callable[..., pl.DataFrame], *tables: pl.DataFrame) -> pl.DataFrame:
+    """Some of the datasets at a time. Joins of all holdings at once would take gigabytes of the driver's memory."""
+    share = pl.col("dataset").to_physical().fill_null(0) % _SHARES
+    return pl.concat(transform(*(table.filter(share == number) for table in tables)) for number in range(_SHARES))
 
 
 def with_file_holdings(blocks: pl.DataFrame, files: pl.DataFrame, doubtful: pl.DataFrame) -> pl.DataFrame:
@@ -83,7 +93,7 @@ def _as_stored(copies: pl.DataFrame, holdings: pl.DataFrame) -> pl.DataFrame:
         ],
         how="diagonal",
     )
-    return as_text(rows.select(*_COPY, pl.col("rules").list.drop_nulls(), "bytes"))
+    return rows.select(*_COPY, pl.col("rules").list.drop_nulls(), "bytes")
 
 
 def _unexplained(copies: pl.DataFrame, holdings: pl.DataFrame) -> pl.DataFrame:

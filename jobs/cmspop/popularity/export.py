@@ -9,7 +9,9 @@ from cmspop.days import midnight_ms
 from cmspop.popularity.layout import READS, people_file
 from cmspop.popularity.site_mapping import MappedDay
 from cmspop.sources.values import millionths_as_text
-from cmspop.spark.output import in_one_task, write_csv, write_parquet
+from cmspop.spark.output import as_text, in_one_task, in_order, write_csv, write_parquet
+
+_ROWS_AT_ONCE = 100_000
 
 
 def daily_table(rows: pl.DataFrame, day: date) -> pl.DataFrame:
@@ -33,10 +35,12 @@ def export(draft: Draft, mapped: MappedDay, key_id: str) -> Written:
     storage, day, folder = draft.settings.storage, draft.day, draft.folder
 
     def write(rows: pl.DataFrame) -> tuple[int, str]:
-        rows = rows.sort(-pl.col("accesses"), "stream", "site", "dataset")
-        people = rows.drop_nulls("people").select(pl.col("stream").cast(pl.String), "site", "dataset", users="people")
-        write_parquet(storage, people, f"{folder}/{people_file(key_id)}", private=True)
-        return write_csv(storage, daily_table(rows.drop("people").drop_nulls("accesses"), day), folder)
+        rows = in_order(rows.with_columns(rank=-pl.col("accesses")), "rank", "stream", "site", "dataset")
+        people = rows.select("stream", "site", "dataset", users="people").drop_nulls("users")
+        path = f"{folder}/{people_file(key_id)}"
+        write_parquet(storage, as_text(people).cast({"stream": pl.String}), path, private=True)
+        parts = rows.drop("people").drop_nulls("accesses").iter_slices(_ROWS_AT_ONCE)
+        return write_csv(storage, (daily_table(as_text(part), day) for part in parts), folder)
 
     table = in_one_task(write, mapped.rows.gathered())
     write_parquet(storage, mapped.reads, f"{folder}/{READS}")

@@ -14,6 +14,7 @@ from cmspop.sources import dbs, replicas, values
 from cmspop.sources.streams import ACCESS_STREAMS
 from cmspop.spark.context import Spark
 from cmspop.spark.frames import DistributedFrame, PartitionedFrame, combine
+from cmspop.spark.output import as_text, in_order
 
 _STREAM: Any = pl.Enum(list(ACCESS_STREAMS))
 _SITELESS = [name for name, stream in ACCESS_STREAMS.items() if not stream.reports_site]
@@ -22,12 +23,12 @@ _IS_SITELESS = pl.col("stream").is_in(_SITELESS)
 SCHEMA = pl.Schema(
     {
         "stream": _STREAM,
-        "site": pl.String,
+        "site": pl.Categorical(),
         "accesses": pl.Int64,
         "users": pl.Int64,
         "cpu": pl.Int64,
         "people": pl.List(pl.Int64),
-        "dataset": pl.String,
+        "dataset": pl.Categorical(),
     }
 )
 _ROW = ["stream", "site", "dataset_id"]
@@ -50,7 +51,7 @@ def map_sites(spark: Spark, streams: Mapping[str, DistributedFrame], inputs: Inp
     to_place = sums.filter(_IS_SITELESS).select("dataset_id")
     holdings = [replicas.holdings(spark, inputs, to_place, matched)] if "replicas" in inputs else []
     rows = combine(partial(count_rows, folders), matched, known.names, *holdings)
-    return MappedDay(rows, reads.sort("stream", "dataset"), counts)
+    return MappedDay(rows, as_text(in_order(reads, "stream", "dataset")), counts)
 
 
 def _match_and_account(
@@ -110,7 +111,8 @@ def tally(folders: Mapping[str, str], matched: pl.DataFrame, datasets: pl.DataFr
         user=pl.when(pl.col("user").is_not_null()).then("accesses"),
     )
     sums = stated.group_by("stream", "outcome", "note", "dataset_id").agg(pl.sum("records", "accesses", "site", "user"))
-    return dbs.with_names(sums.with_columns(pl.col("outcome").fill_null("counted")), datasets, folders["DATASETS"])
+    named = dbs.with_names(sums.with_columns(pl.col("outcome").fill_null("counted")), datasets, folders["DATASETS"])
+    return named.cast({"dataset": pl.Categorical})
 
 
 def at_holders(accesses: pl.DataFrame, holdings: pl.DataFrame, blocks_folder: str) -> pl.DataFrame:
@@ -149,7 +151,7 @@ def count_rows(
     rows = _by_user(placed).group_by(_ROW).agg(pl.col("accesses").sum(), people=pl.col("user").drop_nulls())
     with_cpu = rows.join(jobs.group_by(_ROW).agg(pl.col("cpu").sum()), _ROW, "left")
     named = dbs.with_names(_with_people(with_cpu, known), datasets, folders["DATASETS"])
-    return named.select(SCHEMA.names())
+    return named.select(SCHEMA.names()).cast(SCHEMA)
 
 
 def _with_people(rows: pl.DataFrame, accesses: pl.DataFrame) -> pl.DataFrame:

@@ -56,7 +56,14 @@ def _ranks(column: pl.Series) -> pl.Series:
 
 
 def as_text(table: pl.DataFrame) -> pl.DataFrame:
-    return table.with_columns(pl.col(pl.Categorical).cast(pl.String))
+    """With Categoricals as strings. Equal ones share their bytes, where a cast would copy them for every row."""
+    distinct = [column.drop_nulls().unique() for column in table if column.dtype == pl.Categorical]
+    return table.with_columns(
+        pl.col(each.name)
+        .to_physical()
+        .replace_strict(each.to_physical(), each.cast(pl.String), default=None, return_dtype=pl.String)
+        for each in distinct
+    )
 
 
 def save_table(table: DistributedFrame, folder: str) -> dict[str, int]:
