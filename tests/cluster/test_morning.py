@@ -27,9 +27,8 @@ from tests.cluster import recipe
 from tests.deployment.old_site import old_site
 from tests.servers.activemq import ActiveMq, subscribed
 from tests.servers.hadoop import ARCHIVIST
-from tests.servers.hadoop_setup import lasting_port
 from tests.servers.postgres import postgres
-from tests.servers.process import is_listening, running, wait_until
+from tests.servers.process import free_port, is_listening, running, wait_until
 from tests.support.archives import output, read_csv, settings_file
 from tests.support.check import check
 from tests.support.commands import BIN, invoke
@@ -149,7 +148,7 @@ def await_working_executor(yarn, airflow, other_than=None):
 
 
 def test_a_morning_on_which_a_namenode_and_an_executor_are_killed(hdfs, yarn, spark, tmp_path):
-    day, local, port = today() - timedelta(1), tmp_path / "local", lasting_port()
+    day, local, port = today() - timedelta(1), tmp_path / "local", free_port()
     dumps, root = write_archive(local, day), hdfs.new_folder(ARCHIVIST)
     hdfs.put(local / "project/monitoring", f"{root}/project/monitoring")
     hdfs.dfs("-mkdir", f"{root}/cms", account=ARCHIVIST)
@@ -161,7 +160,7 @@ def test_a_morning_on_which_a_namenode_and_an_executor_are_killed(hdfs, yarn, sp
     config = settings_file(
         tmp_path, **settings, root=root, credentials=broker.credentials(QUEUE), airflow=login | timing
     )
-    host = hdfs.environment | recipe.LOOPBACK | old_site(tmp_path, f"spark.driver.port {lasting_port()}")
+    host = hdfs.environment | recipe.LOOPBACK | old_site(tmp_path, f"spark.driver.port {free_port()}")
     earlier = {application["id"] for application in yarn.applications()}
 
     with ExitStack() as stack:

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import httpx
 
-from tests.servers.hadoop_setup import lasting_port, server_command, write_configuration
+from tests.servers.hadoop_setup import server_command, write_configuration
 from tests.servers.kerberos import REALM
-from tests.servers.process import running, wait_until
+from tests.servers.process import free_port, running, wait_until
 
 NAMESERVICE = "analytix"
 NAMENODES = ("nn1", "nn2")
@@ -32,7 +32,7 @@ class Hdfs:
     def __init__(self, folder, realm, stack):
         self.realm, self.logs, self.conf_dir = realm, folder, folder / "conf"
         self._folder, self._stack, self._servers = folder, stack, {}
-        self._web_ports = {name: lasting_port() for name in NAMENODES}
+        self._web_ports = {name: free_port() for name in NAMENODES}
         self._write_configuration()
         self._tickets = {name: folder / f"{uuid.uuid4().hex}.ticket" for name in (USER, ARCHIVIST, SUPERUSER)}
         caches = {name: realm.kinit(name, cache) for name, cache in self._tickets.items()}
@@ -211,10 +211,10 @@ class Hdfs:
             "ignore.secure.ports.for.testing": "true",  # Or else the DataNode wants TLS for its web pages.
         }
         for name, web_port in self._web_ports.items():
-            site[f"dfs.namenode.rpc-address.{NAMESERVICE}.{name}"] = f"localhost:{lasting_port()}"
+            site[f"dfs.namenode.rpc-address.{NAMESERVICE}.{name}"] = f"localhost:{free_port()}"
             site[f"dfs.namenode.http-address.{NAMESERVICE}.{name}"] = f"localhost:{web_port}"
         for address in ("address", "http.address", "ipc.address"):
-            site[f"dfs.datanode.{address}"] = f"127.0.0.1:{lasting_port()}"
+            site[f"dfs.datanode.{address}"] = f"127.0.0.1:{free_port()}"
         for server in ("namenode", "datanode"):
             site[f"dfs.{server}.kerberos.principal"] = f"{SUPERUSER}@{REALM}"
             site[f"dfs.{server}.keytab.file"] = self.realm.keytab(SUPERUSER)

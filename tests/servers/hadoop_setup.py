@@ -1,9 +1,6 @@
 """What starting any of Hadoop's servers takes."""
 
-import random
 import shutil
-import socket
-from contextlib import suppress
 from xml.sax.saxutils import escape
 
 from tests.servers.process import INSTALLED
@@ -21,16 +18,6 @@ log4j.appender.console=org.apache.log4j.ConsoleAppender
 log4j.appender.console.layout=org.apache.log4j.PatternLayout
 log4j.appender.console.layout.ConversionPattern=%d %p %c{1}: %m%n
 """
-_untried_ports = iter(random.sample(range(20000, 32768), 2000))
-
-
-def lasting_port():
-    """A free port below those that the system gives to clients, so that a restarted server finds it free again."""
-    for port in _untried_ports:
-        with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", port))
-            return port
-    raise AssertionError("no port is free")
 
 
 def write_configuration(path, properties):

@@ -8,9 +8,9 @@ from pathlib import Path
 import httpx
 import psutil
 
-from tests.servers.hadoop_setup import lasting_port, server_command, write_configuration
+from tests.servers.hadoop_setup import server_command, write_configuration
 from tests.servers.kerberos import REALM
-from tests.servers.process import is_listening, running
+from tests.servers.process import free_port, is_listening, running
 
 PRINCIPAL = "yarn/localhost"
 _SCHEDULER = {
@@ -56,9 +56,9 @@ def _properties(folder, keytab, web_port):
         "yarn.nodemanager.env-whitelist": "JAVA_HOME,PATH,HADOOP_CONF_DIR,JAVA_TOOL_OPTIONS,KRB5_CONFIG,KRB5CCNAME",
     }
     for address in ("address", "scheduler.address", "resource-tracker.address", "admin.address"):
-        properties[f"yarn.resourcemanager.{address}"] = f"localhost:{lasting_port()}"
+        properties[f"yarn.resourcemanager.{address}"] = f"localhost:{free_port()}"
     for address in ("address", "localizer.address", "webapp.address"):
-        properties[f"yarn.nodemanager.{address}"] = f"localhost:{lasting_port()}"
+        properties[f"yarn.nodemanager.{address}"] = f"localhost:{free_port()}"
     for server in ("resourcemanager", "nodemanager"):
         properties[f"yarn.{server}.principal"] = f"{PRINCIPAL}@{REALM}"
         properties[f"yarn.{server}.keytab"] = keytab
@@ -78,7 +78,7 @@ def _unusable_programs(home):
 def yarn(hdfs):
     """Adds YARN's addresses to the configuration that `hdfs.environment` names."""
     with tempfile.TemporaryDirectory(prefix="cmspop-yarn-") as name:
-        folder, web_port = Path(name), lasting_port()
+        folder, web_port = Path(name), free_port()
         url = f"http://127.0.0.1:{web_port}"
         write_configuration(
             hdfs.conf_dir / "yarn-site.xml", _properties(folder, hdfs.realm.keytab(PRINCIPAL), web_port)

@@ -6,8 +6,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.servers.hadoop_setup import lasting_port
-from tests.servers.process import is_listening, running
+from tests.servers.process import free_port, is_listening, running
 
 REALM = "CMSPOP.TEST"
 _CONFIGURATION = """[libdefaults]
@@ -66,7 +65,7 @@ class Realm:
 @contextmanager
 def kerberos():
     assert Path("/usr/sbin/krb5kdc").exists(), "run tests/servers/install_kerberos.sh"
-    port = lasting_port()
+    port = free_port()
     with tempfile.TemporaryDirectory(prefix="cmspop-kdc-") as folder:
         realm = Realm(Path(folder), port)
         command, environment = ["/usr/sbin/krb5kdc", "-n"], os.environ | realm.environment

@@ -1,6 +1,7 @@
 """What starting any server takes."""
 
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -9,12 +10,18 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 INSTALLED = Path(__file__).parents[2] / ".servers"
+# Below the ports that the system hands out, which any process may be given before our server starts or restarts.
+# A few apart, since Spark goes on to the next port when one is taken.
+_untried_ports = iter(random.sample(range(20000, 32760, 8), 1500))
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Never the same one twice."""
+    for port in _untried_ports:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("no port is free")
 
 
 def is_listening(port):
