@@ -22,7 +22,7 @@ executor-archive: install
 	PATH="$(CURDIR)/$(BIN):$$PATH" deploy/build_executor_archive.sh $(DRIVER_PYTHON) build/cmspop-executors.tar.gz
 
 test: install
-	$(BIN)/pytest -m 'not services'
+	$(BIN)/pytest -m 'not services' --numprocesses 2 --dist loadfile
 
 test-services: executor-archive
 	for script in tests/servers/install_*.sh; do bash $$script || exit; done
