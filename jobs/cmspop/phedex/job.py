@@ -10,7 +10,7 @@ from cmspop.daily.accounting import Amount, ReplicaCounts, ReplicaUse
 from cmspop.daily.pipeline import Draft, Written
 from cmspop.errors import DataError
 from cmspop.phedex.layout import COPIES, COPIES_COLUMNS, ON_TAPE
-from cmspop.phedex.owners import write_owners
+from cmspop.phedex.owners import locked_copies, write_owners
 from cmspop.sources import replicas
 from cmspop.sources.copies import sum_locks
 from cmspop.spark.frames import combine
@@ -78,5 +78,5 @@ def sum_replicas(draft: Draft) -> Written:
     volumes = replicas.volumes(draft.spark, draft.inputs)
     written = in_one_task(write_table, *(combine(table, volumes).gathered() for table in (on_disk, sum_uses)))
     in_one_task(write_side_files, *(combine(table, volumes).gathered() for table in (copies_table, whole_on_tape)))
-    write_owners(draft)
+    write_owners(draft, combine(lambda rows: locked_copies(copies_table(rows)), volumes))
     return written

@@ -4,22 +4,25 @@ The tables are dumped one after another, so they can disagree. A copy is *explai
 add up to its replicas' LOCK_CNT and to its locked bytes, and all their rules were found too.
 """
 
-from collections.abc import Callable
-
 import polars as pl
 
 from cmspop.daily.pipeline import Draft
-from cmspop.phedex.layout import COPIES, HOLDINGS, RULES, USAGE
+from cmspop.phedex.layout import HOLDINGS, RULES, USAGE
 from cmspop.sources import rucio, rucio_rules
+from cmspop.spark.frames import DistributedFrame, PartitionedFrame, combine
 from cmspop.spark.output import as_text, in_one_task, write_parquet
 
 _COPY = ["dataset", "node"]
-_SHARES = 16
 _NO_AMOUNTS = {"files": pl.lit(0, pl.Int64), "bytes": pl.lit(0, pl.Int64)}
 
 
-def write_owners(draft: Draft) -> None:
-    """Write the side files whose tables the day's dump has. The draft must hold `COPIES` already."""
+def locked_copies(copies: pl.DataFrame) -> pl.DataFrame:
+    """What `write_owners` needs of the table `COPIES`."""
+    return copies.filter("on_disk").select(rucio_rules.DATASET_KEY, *_COPY, "locked_bytes", "locks")
+
+
+def write_owners(draft: Draft, locked: DistributedFrame) -> None:
+    """Write the side files whose tables the day's dump has. `locked` holds the `locked_copies`."""
     spark, inputs, storage, folder = draft.spark, draft.inputs, draft.spark.storage, draft.folder
     if "rse_usage" in inputs:
         usage = rucio_rules.usage(spark, inputs, rucio.live_elements(spark, inputs))
@@ -28,50 +31,51 @@ def write_owners(draft: Draft) -> None:
         return
     all_columns = rucio_rules.rules(spark, inputs)  # Too large for the driver.
     rules = in_one_task(rucio_rules.numbered, all_columns.select("id", "ok_locks"))
-    stored = pl.scan_parquet(storage.read_bytes(f"{folder}/{COPIES}")).filter("on_disk")
-    copies = stored.select(pl.col(_COPY).cast(pl.Categorical), "locked_bytes", "locks").collect()
-    holdings = _find_holdings(draft, copies, rules)
-    all_locks_found = _with_all_locks(rules, holdings)
-    holdings = _in_shares(_as_stored, copies, holdings)
-    write_parquet(storage, as_text(holdings), f"{folder}/{HOLDINGS}")
+    copies = rucio_rules.by_dataset(spark, locked)
+    holdings, all_locks_found = _find_holdings(draft, copies, rules)
+
+    def write_holdings(rows: pl.DataFrame) -> None:
+        write_parquet(storage, as_text(rows), f"{folder}/{HOLDINGS}")
 
     def write_rules(rows: pl.DataFrame) -> None:
-        rows = rucio_rules.numbered(rows.drop("ok_locks"))
+        rows = rucio_rules.numbered(rows)
         rows = rows.with_columns(rucio_rules.as_bytes(rows["id"]), all_locks_found=all_locks_found)
         write_parquet(storage, rows, f"{folder}/{RULES}")
 
-    in_one_task(write_rules, all_columns)
+    in_one_task(write_holdings, combine(_as_stored, copies, holdings).gathered())
+    in_one_task(write_rules, all_columns.select(*all_columns.schema.keys() - {"ok_locks"}))
 
 
-def _find_holdings(draft: Draft, copies: pl.DataFrame, rules: pl.DataFrame) -> pl.DataFrame:
-    """`locks` is as large as `replicas`, so it is read only for what the far smaller `dataset_locks` leaves open."""
+def _find_holdings(draft: Draft, copies: PartitionedFrame, rules: pl.DataFrame) -> tuple[PartitionedFrame, pl.Series]:
+    """The holdings, and for each rule whether all its locks were found.
+
+    `locks` is as large as `replicas`, so it is read only for what the far smaller `dataset_locks` leaves open.
+    """
     spark, inputs = draft.spark, draft.inputs
     elements = rucio.live_elements(spark, inputs)
-    blocks = rucio_rules.HOLDINGS.to_frame()
-    if "dataset_locks" in inputs:
-        blocks = rucio_rules.block_holdings(spark, inputs["dataset_locks"], elements, rules)
-    doubtful = _in_shares(_unexplained, copies, blocks).select(_COPY)
-    if doubtful.is_empty() or "locks" not in inputs:
-        return blocks
+    blocks = rucio_rules.block_holdings(spark, inputs, elements, rules)
+    all_locks_found = _with_all_locks(rules, blocks)
+    of_doubtful = combine(_rules_of_unexplained, copies, blocks).collect()["rules"]
+    if of_doubtful.is_empty() or "locks" not in inputs:
+        return blocks, all_locks_found
 
     # A rule on a file, or with the grouping NONE, has no row in `dataset_locks`.
-    of_doubtful = blocks.join(doubtful, _COPY, "semi")["rules"].explode().drop_nulls()
-    wanted = rules.filter(~_with_all_locks(rules, blocks) | pl.col("rule").is_in(of_doubtful.implode()))
+    wanted = rules.filter(~all_locks_found | pl.col("rule").is_in(of_doubtful.drop_nulls().implode()))
     files = rucio_rules.file_holdings(spark, inputs, elements, wanted)
-    return _in_shares(with_file_holdings, blocks, files, doubtful)
+    holdings = combine(_with_file_holdings, copies, blocks, files).like(copies)
+    return holdings, _with_all_locks(rules, holdings)
 
 
-def _in_shares(transform: Callable[..., pl.DataFrame], *tables: pl.DataFrame) -> pl.DataFrame:
-    """Some of the datasets at a time. Joins of all holdings at once would take gigabytes of the driver's memory."""
-    share = pl.col("dataset").to_physical().fill_null(0) % _SHARES
-    return pl.concat(transform(*(table.filter(share == number) for table in tables)) for number in range(_SHARES))
+def _rules_of_unexplained(copies: pl.DataFrame, holdings: pl.DataFrame) -> pl.DataFrame:
+    """With a null if such a copy has no holding."""
+    return _unexplained(copies, holdings).join(holdings, _COPY, "left").select("rules").explode("rules").unique()
 
 
-def with_file_holdings(blocks: pl.DataFrame, files: pl.DataFrame, doubtful: pl.DataFrame) -> pl.DataFrame:
+def _with_file_holdings(copies: pl.DataFrame, blocks: pl.DataFrame, files: pl.DataFrame) -> pl.DataFrame:
     """Whatever either table says that a rule locks stays on record, if only with no bytes."""
     known = blocks.join(files, _COPY, "semi", nulls_equal=True).select(*_COPY, "rules").explode("rules")
     news = files.select(*_COPY, "rules").explode("rules").join(known, [*_COPY, "rules"], "anti", nulls_equal=True)
-    replaced = pl.concat([doubtful, news.select(_COPY)]).unique()
+    replaced = pl.concat([_unexplained(copies, blocks).select(_COPY), news.select(_COPY)]).unique()
     return pl.concat(
         [
             blocks.join(replaced, _COPY, "anti", nulls_equal=True),
@@ -112,8 +116,12 @@ def _unexplained(copies: pl.DataFrame, holdings: pl.DataFrame) -> pl.DataFrame:
     return copies.join(found, _COPY, "left").filter(~is_explained)
 
 
-def _with_all_locks(rules: pl.DataFrame, holdings: pl.DataFrame) -> pl.Series:
+def _with_all_locks(rules: pl.DataFrame, holdings: PartitionedFrame) -> pl.Series:
     """For each rule, whether it has holdings, with as many locks as the rule itself counts."""
-    sums = holdings.select("rules", "files").explode("rules").drop_nulls("rules").group_by("rules").sum()
+
+    def add_up(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.select("rules", "files").explode("rules").drop_nulls("rules").group_by("rules").sum()
+
+    sums = combine(add_up, holdings.select("rules", "files")).collect().group_by("rules").sum()
     found = pl.Series(dtype=pl.Int64).clear(rules.height).scatter(sums["rules"], sums["files"])
     return (found == rules["ok_locks"].fill_null(found)).fill_null(False)

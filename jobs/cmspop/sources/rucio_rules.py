@@ -1,7 +1,7 @@
 """Rucio's rules, the locks by which they hold replicas, and the size of each storage element.
 
-Both tables of locks come out as *holdings*: dataset, node, rules, files, bytes. A holding is the part of a copy that
-exactly these rules lock. `dataset` or `node` is null where a lock lies outside what we know of. `rules`
+Both tables of locks come out as *holdings*: key, dataset, node, rules, files, bytes. A holding is the part of a copy
+that exactly these rules lock. `dataset` or `node` is null where a lock lies outside what we know of. `rules`
 are positions among the sorted ids of the table `rules`, and null stands for any rule that it lacks.
 """
 
@@ -18,16 +18,13 @@ from cmspop.sources.avro import read_avro
 from cmspop.sources.file_names import with_file_key
 from cmspop.spark.chunks import Chunk
 from cmspop.spark.context import Spark
-from cmspop.spark.frames import PartitionedFrame, combine
-from cmspop.spark.keys import KEY
+from cmspop.spark.frames import DistributedFrame, PartitionedFrame, combine
+from cmspop.spark.keys import KEY, key_of
 from cmspop.spark.scan import scan
 
 _RULE_ID = pl.UInt128()  # It takes half the memory of 16 bytes as such, and there are millions of rules.
 RULE_NUMBERS = pl.List(pl.UInt32)
-HOLDINGS = pl.Schema(
-    {"dataset": pl.Categorical(), "node": pl.Categorical(), "rules": RULE_NUMBERS}
-    | {"files": pl.Int64(), "bytes": pl.Int64()}
-)
+DATASET_KEY = key_of(pl.col("dataset").cast(pl.String))
 _RULES: dict[str, Any] = (
     {"id": _RULE_ID, "account": pl.Categorical(), "activity": pl.Categorical(), "comment": pl.Categorical()}
     | {"subscription": pl.Categorical(), "locked": pl.Boolean, "has_child": pl.Boolean, "ok_locks": pl.Int64}
@@ -89,26 +86,30 @@ def usage(spark: Spark, inputs: Inputs, elements: pl.DataFrame) -> pl.DataFrame:
     return rows.group_by("node").agg(capacity=stated_by("static"), used=stated_by("rucio")).sort("node")
 
 
-def block_holdings(spark: Spark, dump: Input, elements: pl.DataFrame, rules: pl.DataFrame) -> pl.DataFrame:
-    """From `dataset_locks`. A block that is open, or has not arrived whole, adds no files and no bytes."""
+def by_dataset(spark: Spark, rows: DistributedFrame) -> PartitionedFrame:
+    """For rows that have a `DATASET_KEY`."""
+    return rows.by("key", spark.buckets_of_sums)
+
+
+def block_holdings(spark: Spark, inputs: Inputs, elements: pl.DataFrame, rules: pl.DataFrame) -> PartitionedFrame:
+    """From `dataset_locks`, if any. A block that is open, or has not arrived whole, adds no files and no bytes."""
     known = spark.context.broadcast(rules.select("id", "rule"))
 
     def parse(chunk: Chunk) -> pl.DataFrame:
         rows = _read_locks(chunk, known.value, ["LENGTH"]).with_columns(_node(elements))
         dataset = pl.when(pl.col("SCOPE") == "cms").then(pl.col("NAME").str.splitn("#", 2).struct[0])
         amounts = {"files": pl.when(_IS_OK).then(_number("LENGTH")), "bytes": pl.when(_IS_OK).then(_number("BYTES"))}
-        return rows.with_columns(dataset=dataset, bucket=dataset.hash(), block=pl.col("NAME").hash(), **amounts)
+        return rows.with_columns(dataset=dataset, block=pl.col("NAME").hash(), **amounts).with_columns(DATASET_KEY)
 
     def group(locks: pl.DataFrame) -> pl.DataFrame:
-        return _add_up(_by_rules(locks, "dataset", "block"), "dataset")
+        return _add_up(_by_rules(locks, "key", "dataset", "block"), "key", "dataset")
 
-    locks = scan(
-        spark, dump.files, parse, {"dataset": pl.Categorical(), "bucket": pl.UInt64, "block": pl.UInt64, **_LOCK}
-    )
-    return combine(group, locks.by("bucket", spark.buckets_of_sums)).collect()
+    files = inputs["dataset_locks"].files if "dataset_locks" in inputs else []
+    locks = scan(spark, files, parse, {**KEY, "dataset": pl.Categorical(), "block": pl.UInt64, **_LOCK})
+    return by_dataset(spark, combine(group, by_dataset(spark, locks)))
 
 
-def file_holdings(spark: Spark, inputs: Inputs, elements: pl.DataFrame, rules: pl.DataFrame) -> pl.DataFrame:
+def file_holdings(spark: Spark, inputs: Inputs, elements: pl.DataFrame, rules: pl.DataFrame) -> PartitionedFrame:
     """From `locks`, of these rules only. A file that has not arrived adds no files and no bytes."""
     wanted, known = spark.context.broadcast(rules.select("id", "rule")), dbs.catalogue(spark, inputs)
     horizon = known.horizon
@@ -116,20 +117,19 @@ def file_holdings(spark: Spark, inputs: Inputs, elements: pl.DataFrame, rules: p
     def parse(chunk: Chunk) -> pl.DataFrame:
         rows = _read_locks(chunk, wanted.value).drop_nulls("rule").with_columns(_node(elements))
         name = pl.when(pl.col("SCOPE") == "cms").then("NAME").fill_null("")
-        return with_file_key(
-            rows.with_columns(name, files=_IS_OK, bytes=pl.when(_IS_OK).then(_number("BYTES"))), "NAME"
-        )
+        amounts = {"files": _IS_OK, "bytes": pl.when(_IS_OK).then(_number("BYTES"))}
+        return with_file_key(rows.with_columns(name, **amounts), "NAME")
 
     def group(files: pl.DataFrame, locks: pl.DataFrame) -> pl.DataFrame:
         return _add_up(horizon.look_up(_by_rules(locks, "key"), files), "dataset_id")
 
     def name(holdings: pl.DataFrame, datasets: pl.DataFrame) -> pl.DataFrame:
-        named = holdings.join(datasets, "dataset_id", "left")
-        return _add_up(named, "dataset").cast(HOLDINGS)
+        named = _add_up(holdings.join(datasets, "dataset_id", "left"), "dataset")
+        return named.select(DATASET_KEY, pl.all()).cast({"dataset": pl.Categorical})
 
     locks = scan(spark, inputs["locks"].files, parse, KEY | _LOCK)
-    by_dataset = combine(group, known.file_ids, locks.like(known.files)).like(known.datasets)
-    return combine(name, by_dataset, known.names).collect()
+    by_id = combine(group, known.file_ids, locks.like(known.files)).like(known.datasets)
+    return by_dataset(spark, combine(name, by_id, known.names))
 
 
 def _read(chunk: Chunk, ids: Sequence[str], required: Sequence[str], optional: Sequence[str] = ()) -> pl.DataFrame:
@@ -188,5 +188,5 @@ def _by_rules(locks: pl.DataFrame, *locked: str) -> pl.DataFrame:
     )
 
 
-def _add_up(holdings: pl.DataFrame, dataset: str) -> pl.DataFrame:
-    return holdings.group_by(dataset, "node", "rules").agg(pl.sum("files", "bytes"))
+def _add_up(holdings: pl.DataFrame, *dataset: str) -> pl.DataFrame:
+    return holdings.group_by(*dataset, "node", "rules").agg(pl.sum("files", "bytes"))
