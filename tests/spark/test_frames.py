@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -9,14 +10,13 @@ import pytest
 from py4j.protocol import Py4JJavaError
 
 from cmspop.errors import CmspopError, DataError, DataErrors
-from cmspop.spark.context import Spark
 from cmspop.spark.frames import DistributedFrame, combine
 from cmspop.spark.output import in_one_task
 
 
 @pytest.mark.parametrize("buckets", [1, 7, 40])
 def test_equal_keys_meet_whatever_the_number_of_buckets(spark, buckets):
-    dice, sized = random.Random(buckets), Spark(spark.context, spark.storage, buckets)
+    dice, sized = random.Random(buckets), replace(spark, buckets=buckets)
     keys = [dice.randrange(-(2**127), 2**127) for _ in range(30)]
     left, right = dice.choices([*keys, None], k=500), dice.choices(keys, k=40)
 
@@ -37,16 +37,14 @@ def test_columns_and_rows_that_are_all_null_survive_a_shuffle(spark):
     rows = [(1, None, None), (2, "a", None), (None, None, None)]
     frames = spark.context.parallelize([pl.DataFrame([row], schema, orient="row") for row in rows], 3)
     found = combine(
-        lambda frame: frame, DistributedFrame(Spark(spark.context, spark.storage, 2), frames, schema).by("key")
+        lambda frame: frame, DistributedFrame(replace(spark, buckets=2), frames, schema).by("key")
     ).collect()
     assert (found.schema, found.sort("key", nulls_last=True).rows()) == (schema, rows)
 
 
 def numbers(spark, buckets=7):
     frame = pl.DataFrame({"a": range(20), "b": range(1, 21)})
-    return DistributedFrame(
-        Spark(spark.context, spark.storage, buckets), spark.context.parallelize([frame], 1), frame.schema
-    )
+    return DistributedFrame(replace(spark, buckets=buckets), spark.context.parallelize([frame], 1), frame.schema)
 
 
 def test_frames_that_are_partitioned_differently_cannot_be_combined(spark):

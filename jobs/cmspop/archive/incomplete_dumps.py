@@ -13,6 +13,11 @@ log = logging.getLogger(__name__)
 MAIN_OUTPUT = "cms/cms-popularity/agg"  # Under the root. The archive itself is not ours to write in.
 
 
+def in_main_output(settings: Settings, name: str) -> str:
+    """Where all pipelines keep what they found out about the archive."""
+    return f"{settings.folder(settings.output_dir, MAIN_OUTPUT)}/{name}"
+
+
 class IncompleteDumpError(NotReadyError):
     """Only reading a dump shows this."""
 
@@ -50,5 +55,5 @@ class IncompleteDumps:
             raise NotReadyError(note.message)
 
     def _path(self, dump: Inputs) -> str:
-        output = self._settings.folder(self._settings.output_dir, MAIN_OUTPUT)
-        return f"{output}/_incomplete_dumps/{self._settings.inst}-{dump['FILES'].taken or 'current'}.json"
+        folder = in_main_output(self._settings, "_incomplete_dumps")
+        return f"{folder}/{self._settings.inst}-{dump['FILES'].taken or 'current'}.json"

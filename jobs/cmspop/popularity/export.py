@@ -9,9 +9,7 @@ from cmspop.days import midnight_ms
 from cmspop.popularity.layout import READS, people_file
 from cmspop.popularity.site_mapping import MappedDay
 from cmspop.sources.values import millionths_as_text
-from cmspop.spark.output import as_text, in_one_task, in_order, write_csv, write_parquet
-
-_ROWS_AT_ONCE = 100_000
+from cmspop.spark.output import CSV_ROWS_AT_ONCE, as_text, in_one_task, in_order, write_csv, write_parquet
 
 
 def daily_table(rows: pl.DataFrame, day: date) -> pl.DataFrame:
@@ -39,7 +37,7 @@ def export(draft: Draft, mapped: MappedDay, key_id: str) -> Written:
         people = rows.select("stream", "site", "dataset", users="people").drop_nulls("users")
         path = f"{folder}/{people_file(key_id)}"
         write_parquet(storage, as_text(people).cast({"stream": pl.String}), path, private=True)
-        parts = rows.drop("people").drop_nulls("accesses").iter_slices(_ROWS_AT_ONCE)
+        parts = rows.drop("people").drop_nulls("accesses").iter_slices(CSV_ROWS_AT_ONCE)
         return write_csv(storage, (daily_table(as_text(part), day) for part in parts), folder)
 
     table = in_one_task(write, mapped.rows.gathered())

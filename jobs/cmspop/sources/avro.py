@@ -76,6 +76,5 @@ def _as_text(column: pl.Series) -> pl.Series:
     try:
         return column.cast(pl.String)
     except pl.exceptions.PolarsError:  # A byte that is not UTF-8 must cost only itself.
-        return pl.Series(
-            column.name, [None if each is None else each.decode(errors="replace") for each in column], pl.String
-        )
+        texts = [None if each is None else each.decode(errors="replace") for each in column]
+        return pl.Series(column.name, texts, pl.String)

@@ -9,6 +9,7 @@ from functools import partial
 
 import polars as pl
 
+from cmspop.archive.catalogues import DBS_FILES
 from cmspop.archive.folders import Input, Inputs
 from cmspop.archive.incomplete_dumps import IncompleteDumpError
 from cmspop.errors import DataError
@@ -22,7 +23,6 @@ from cmspop.spark.keys import KEY, with_key
 from cmspop.spark.parsed_dumps import ParsedDump, parse_once
 from cmspop.spark.scan import scan
 
-TABLES = ("FILES", "BLOCKS", "DATASETS")
 _TEXT, _LONG = pl.String, pl.Int64
 _DATASET: Columns = {"dataset_id": (0, _LONG), "dataset": (1, _TEXT)}
 _FILE: Columns = {
@@ -86,7 +86,7 @@ class Catalogue:
 
 def catalogue(spark: Spark, inputs: Inputs) -> Catalogue:
     """Raises `IncompleteDumpError`. With a part lost, its files would look unread, and their dataset safe on tape."""
-    dump = {name: inputs[name] for name in TABLES}
+    dump = {name: inputs[name] for name in DBS_FILES.tables}
     parsed = parse_once(spark, "dbs", dump, _PARSED, partial(_parse, dump))
     return Catalogue(parsed.tables["files"], parsed.tables["datasets"], Horizon(**parsed.facts))
 

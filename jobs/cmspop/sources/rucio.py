@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from cmspop.archive.catalogues import DBS_FILES
 from cmspop.archive.folders import Inputs
 from cmspop.days import ONE_DAY, midnight_ms
 from cmspop.errors import DataError
@@ -28,7 +29,10 @@ _REPLICAS: dict[str, Any] = {
     "rows": pl.UInt32,
     "bytes": pl.Int64,
     "locks": pl.Int32,
-} | {"created": pl.Date, "accessed": pl.Date, "directory": pl.UInt64}
+    "created": pl.Date,
+    "accessed": pl.Date,
+    "directory": pl.UInt64,
+}
 _PARSED = {
     "holders": pl.Schema({"dataset_id": pl.Int64, "block_id": pl.Int64, "element": pl.UInt16}),
     "volumes": pl.Schema([("dataset_id", pl.Int64), *VOLUMES.items()]),
@@ -71,7 +75,7 @@ def volumes(spark: Spark, inputs: Inputs) -> PartitionedFrame:
 
 def _parsed(spark: Spark, inputs: Inputs) -> ParsedDump:
     """One pass serves the daily table and the replica summary, whichever comes first."""
-    used = {name: inputs[name] for name in (*dbs.TABLES, "replicas", "rses")}
+    used = {name: inputs[name] for name in (*DBS_FILES.tables, "replicas", "rses")}
     return parse_once(spark, "rucio", used, _PARSED, partial(_parse, used))
 
 

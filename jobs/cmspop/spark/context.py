@@ -12,7 +12,7 @@ from pyspark import SparkContext
 
 from cmspop.archive.folders import Inputs
 from cmspop.archive.formats import is_plain
-from cmspop.archive.incomplete_dumps import MAIN_OUTPUT
+from cmspop.archive.incomplete_dumps import in_main_output
 from cmspop.settings import Settings
 from cmspop.storage import Storage
 
@@ -30,8 +30,8 @@ class Spark:
     context: SparkContext
     storage: Storage
     buckets: int
-    parsed_dumps_folder: str | None = None  # None: keep nothing.
-    parsed_dumps_kept: int = 0
+    parsed_dumps_folder: str
+    parsed_dumps_kept: int
     _shared: dict[str, dict[Hashable, Any]] = field(default_factory=dict)
     _sharing: "threading.RLock" = field(default_factory=threading.RLock)
 
@@ -39,8 +39,9 @@ class Spark:
     def sized_for(cls, context: SparkContext, settings: Settings, days: Iterable[Inputs]) -> "Spark":
         size, cores = max(map(_text_bytes, days), default=0), context.defaultParallelism
         whole_waves = math.ceil(size / BUCKET_BYTES / cores) * cores
-        buckets, kept = max(1, min(whole_waves, size // _SMALLEST_BUCKET_BYTES)), settings.parsed_dumps_kept
-        return cls(context, settings.storage, buckets, _parsed_dumps_folder(settings) if kept else None, kept)
+        buckets, chosen = max(1, min(whole_waves, size // _SMALLEST_BUCKET_BYTES)), settings.parsed_dumps_dir
+        folder = settings.locate(chosen) if chosen else in_main_output(settings, "_parsed_dumps")
+        return cls(context, settings.storage, buckets, folder, settings.parsed_dumps_kept)
 
     @property
     def buckets_of_sums(self) -> int:
@@ -62,12 +63,6 @@ class Spark:
             if len(tables) > DAYS_AT_ONCE:
                 del tables[next(iter(tables))]  # Spark then frees its shuffle files.
             return tables[source]
-
-
-def _parsed_dumps_folder(settings: Settings) -> str:
-    if settings.parsed_dumps_dir:
-        return settings.locate(settings.parsed_dumps_dir)
-    return f"{settings.folder(settings.output_dir, MAIN_OUTPUT)}/_parsed_dumps"
 
 
 def _text_bytes(inputs: Inputs) -> int:

@@ -16,7 +16,7 @@ from cmspop.spark.tasks import in_tasks, results
 from cmspop.storage import Entry, Storage
 
 T = TypeVar("T")
-_CSV_ROWS = 100_000
+CSV_ROWS_AT_ONCE = 100_000
 
 
 def write_csv(
@@ -28,7 +28,7 @@ def write_csv(
 
     def text() -> Iterator[bytes]:
         for part in [table] if isinstance(table, pl.DataFrame) else table:
-            for rows in part.iter_slices(_CSV_ROWS) if part.height else [part]:
+            for rows in part.iter_slices(CSV_ROWS_AT_ONCE) if part.height else [part]:
                 rows.write_csv(buffer := io.BytesIO(), include_header=header and not heights)
                 heights.append(rows.height)
                 digest.update(content := buffer.getvalue())
@@ -40,9 +40,13 @@ def write_csv(
 
 def write_parquet(storage: Storage, table: pl.DataFrame, path: str, private: bool = False) -> int:
     """Returns the file's size."""
+    storage.write_bytes(path, content := as_parquet(table), private)
+    return len(content)
+
+
+def as_parquet(table: pl.DataFrame) -> bytes:
     table.write_parquet(content := io.BytesIO(), compression="lz4", statistics=False)
-    storage.write_bytes(path, content.getvalue(), private)
-    return content.tell()
+    return content.getvalue()
 
 
 def in_order(table: pl.DataFrame, *columns: str) -> pl.DataFrame:

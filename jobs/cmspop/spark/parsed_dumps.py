@@ -4,7 +4,6 @@ An entry is a folder, `KIND-DIGEST`. It is written under a hidden name and renam
 So the worst that a second writer, a kill or a deletion can cost is work.
 """
 
-import io
 import logging
 import re
 import time
@@ -23,6 +22,7 @@ from cmspop.archive.folders import Inputs
 from cmspop.errors import DataError, LostWorkError, describe_error
 from cmspop.spark.context import Spark
 from cmspop.spark.frames import PartitionedFrame, combine
+from cmspop.spark.output import as_parquet
 from cmspop.spark.tasks import in_tasks, results
 from cmspop.storage import Storage, records
 from cmspop.storage.locks import is_abandoned, owner_stamp
@@ -64,8 +64,7 @@ class ParsedDump:
 
         def write(bucket: int, frames: Iterable[pl.DataFrame]) -> Iterator[tuple[int, str]]:
             for number, rows in enumerate(frames):
-                rows.write_parquet(buffer := io.BytesIO(), compression="lz4", statistics=False)
-                file = f"{name}-{bucket:05}-{number}.{_checksum(content := buffer.getvalue())}.parquet"
+                file = f"{name}-{bucket:05}-{number}.{_checksum(content := as_parquet(rows))}.parquet"
                 storage.write_bytes(f"{folder}/{file}", content)
                 yield bucket, file
 
@@ -94,7 +93,7 @@ def parse_once(
         parse(dump := ParsedDump(spark, schemas, folder))
         return dump
 
-    if not home:
+    if not spark.parsed_dumps_kept:
         return spark.shared(kind, name, partial(parsed, None))
     folder, draft = f"{home}/{name}", f"{home}/.{name}-{owner_stamp()}"
     try:

@@ -51,9 +51,8 @@ def split(rows: pl.DataFrame, number: pl.Expr) -> Iterator[tuple[int, pl.DataFra
 def pack(rows: pl.DataFrame) -> bytes:
     """Without the columns that are all null, which in a stream's day would be half of the bytes."""
     stated = [column for column in rows if column.null_count() < rows.height]
-    return (
-        (pl.DataFrame(stated) if 0 < len(stated) < rows.width else rows).write_ipc(None, compression="lz4").getvalue()
-    )
+    kept = pl.DataFrame(stated) if 0 < len(stated) < rows.width else rows
+    return kept.write_ipc(None, compression="lz4").getvalue()
 
 
 def _spilled(pieces: Iterable[Piece], schemas: Schemas, key: str) -> Iterator[dict[str, pl.DataFrame]]:
