@@ -12,6 +12,7 @@ RUNS = [
     "cern_day",
     "memory",
     "condor",
+    "traces",
     "yearly_merge",
     "reports",
     "top",

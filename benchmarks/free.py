@@ -11,12 +11,13 @@ from concurrent.futures import ProcessPoolExecutor
 from datetime import datetime
 from multiprocessing import get_context
 from pathlib import Path
+from statistics import median
 
 import polars as pl
 
 from benchmarks.reports import SITE, YEAR, complete_replica_days, make_reads
 from benchmarks.spark_runs import generate
-from benchmarks.timing import command_line, median_cost, timed
+from benchmarks.timing import Cost, command_line, median_cost, timed
 from benchmarks.workloads.make_present import DAY
 from benchmarks.workloads.make_year import make_year
 from cmspop.commands.common import print_table
@@ -24,6 +25,7 @@ from cmspop.phedex.layout import COPIES, HOLDINGS, RULES
 from cmspop.phedex.pipeline import PHEDEX
 from tests.reports.outputs import Outputs
 from tests.support.commands import BIN
+from tests.web.server import api_server
 
 CMSPOP, BLOCK_RULES = BIN / "cmspop", 4
 
@@ -87,6 +89,22 @@ def time_reports(root):
     return costs
 
 
+def time_pages(root):
+    views = {
+        "the site's page": f"site?name={SITE}",
+        "the site's page, with a plan": f"site?name={SITE}&target=100PB",
+        "download of the plan": f"plan.zip?name={SITE}&target=100PB",
+        "owners by account": "owners?by=account",
+        "replay": f"replay?first={YEAR[30]}&last={YEAR[-1]}&days=7,14,30",
+    }
+    with api_server(root, {"root": root}) as server, server.client() as client:
+        client.get("cmspop/scrutiny").raise_for_status()  # Loads the plugin's modules.
+        for name, path in views.items():
+            answers = [client.get(f"cmspop/{path}").raise_for_status() for _ in range(3)]
+            assert b"no cold list" not in answers[-1].content, name
+            yield f"web: {name}", Cost(median(answer.elapsed.total_seconds() for answer in answers), 0, 0)
+
+
 def time_owners(root):
     dump, output = root / f"project/awg/cms/rucio/{DAY}", root / f"cms/phedex/{DAY:%Y/%m/%d}"
 
@@ -110,7 +128,7 @@ def main(root, replicas, scale):
     # A child's peak memory starts at its parent's, and Polars hangs in a fork.
     with ProcessPoolExecutor(1, get_context("spawn")) as apart:
         apart.submit(make_history, root, replicas).result()
-    costs |= time_reports(root)
+    costs |= time_reports(root) | dict(time_pages(root))
     rows = [(name, round(seconds, 2), round(cpu, 2), round(peak)) for name, (seconds, cpu, peak) in costs.items()]
     print_table(["run", "seconds", "CPU seconds", "peak MB"], rows)
 

@@ -38,6 +38,7 @@ def main(work):
         "a refusal for missing input": ["sh", "-c", f"! {cmspop} aggregate --root {work} --date 20200101"],
         "status, a year": [cmspop, "status", "--root", work, "--date", year],
         "status, ten years": [cmspop, "status", "--root", work, "--date", f"{days[0]}-{DAY}"],
+        "status --prometheus, a year": [cmspop, "status", "--root", work, "--date", year, "--prometheus"],
         "status, a year through hdfs://": [cmspop, "status", "--config", hdfs, "--date", year],
         "backfill --dry-run, a year": [
             cmspop,

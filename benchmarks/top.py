@@ -39,6 +39,12 @@ import polars as pl
 rows = pl.scan_csv(f"{sys.argv[1]}/cms/cms-popularity/agg/*/*/*/part-*.csv")
 print(rows.group_by("stream", "dataset_name").agg(pl.sum("nacc")).top_k(20, by="nacc").collect(engine="streaming"))
 """
+LOAD = """
+import sys
+import cmspop
+from cmspop.settings import Settings
+assert len(cmspop.load("accesses", *sys.argv[2].split(), Settings(root=sys.argv[1])))
+"""
 
 
 def check(root, days, period):
@@ -68,6 +74,9 @@ def measure(root, days, runs):
         ["top", "first run", "seconds (target: 2)", "CPU seconds", "peak MB", "times as fast (target: 5)"], rows
     )
     print(f"The scan took {scan.seconds:.1f} s, and {scan.cpu_seconds:.1f} s of CPU.")
+    for count in (3, 30):
+        cost = timed(sys.executable, "-c", LOAD, root, f"{FIRST_DAY} {FIRST_DAY + timedelta(count - 1)}")
+        print(f"Loading {count} days of accesses took {cost.seconds:.1f} s and {cost.peak_mb:.0f} MB.")
     check(root, range(9, days - 11), ragged)
 
 

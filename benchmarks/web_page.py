@@ -1,9 +1,9 @@
 """Time every page on a year of full-size days, as a real Airflow API server answers with a warm cache.
 
-    python -m benchmarks.web_page WORKDIR [--days 366]
+    python -m benchmarks.web_page WORKDIR [--days 366] [--scale 1]
 
-A day has 300,000 rows of accesses, 20,000 of jobs, and 100,000 copies on disk. Most large files are hard links to
-one day's, and the rest need 6 GB of disk. The baseline gets the calendar's chart by summing each day's table.
+At scale 1 a day has 300,000 rows of accesses, 20,000 of jobs, and 100,000 copies on disk. Most large files are hard
+links to one day's, and the rest need 6 GB of disk. The baseline gets the calendar's chart by summing each day's table.
 """
 
 import json
@@ -30,31 +30,31 @@ from tests.web.outputs import DAY, digest_of, stream_input
 from tests.web.server import api_server
 
 ROWS, JOBS, SITES, INPUT_FILES = 300_000, 20_000, 100, 50
-READ, ON_DISK = range(60_000), range(40_000, 90_000)  # Numbers of datasets.
 NAME = "/Sample{}_TuneCUETP8M1_13TeV-pythia8/RunIISummer16MiniAODv2-80X_mcRun2_asymptotic_v6-v1/MINIAODSIM"
 SITE = "T2_XX_Site{}"
 PART = "part-00000.csv"
 
 
-def write_last_day(outputs):
+def write_last_day(outputs, scale):
     """Returns the table of accesses, and the numbers of the datasets that are cold."""
-    dice = np.random.default_rng(1)
-    shape = (len(STREAMS), SITES, len(READ))
-    streams, sites, datasets = np.unravel_index(dice.choice(np.prod(shape), ROWS, replace=False), shape)
+    dice, rows, jobs = np.random.default_rng(scale), ROWS * scale, JOBS * scale
+    read, on_disk = range(60_000 * scale), range(40_000 * scale, 90_000 * scale)  # Numbers of datasets.
+    shape = (len(STREAMS), SITES, len(read))
+    streams, sites, datasets = np.unravel_index(dice.choice(np.prod(shape), rows, replace=False), shape)
     table = pl.DataFrame({"site": sites, "dataset": datasets}).select(
         site=pl.format(SITE, "site"),
         dataset=pl.format(NAME, "dataset"),
-        accesses=dice.integers(1, 500, ROWS),
+        accesses=dice.integers(1, 500, rows),
         stream=np.array(STREAMS)[streams],
     )
     folder = outputs.cmsspark_accesses(DAY, table.rows())
     table.group_by("stream", "dataset").agg(pl.sum("accesses")).write_parquet(folder / READS)
-    outputs.summarise(POPULARITY, folder, DAY, ROWS, dict(table.group_by("stream").agg(pl.sum("accesses")).rows()))
-    outputs.jobs(DAY, [(name, 1) for name in table["dataset"][:JOBS]])
-    outputs.traces(DAY, table["dataset"][-JOBS:].unique())
-    copies = [copy(NAME.format(n), 10**12, SITE.format((n + apart) % SITES)) for n in ON_DISK for apart in (0, 1)]
-    outputs.replicas(DAY, copies, map(NAME.format, ON_DISK))
-    return table, set(ON_DISK) - set(datasets.tolist())
+    outputs.summarise(POPULARITY, folder, DAY, rows, dict(table.group_by("stream").agg(pl.sum("accesses")).rows()))
+    outputs.jobs(DAY, [(name, 1) for name in table["dataset"][:jobs]])
+    outputs.traces(DAY, table["dataset"][-jobs:].unique())
+    copies = [copy(NAME.format(n), 10**12, SITE.format((n + apart) % SITES)) for n in on_disk for apart in (0, 1)]
+    outputs.replicas(DAY, copies, map(NAME.format, on_disk))
+    return table, set(on_disk) - set(datasets.tolist())
 
 
 def repeat_last_day(settings, pipeline, table, days):
@@ -82,9 +82,9 @@ def sum_tables(settings, days):
     return [table.group_by("stream").agg(pl.sum("nacc")).sort("stream").collect()["nacc"] for table in tables]
 
 
-def main(root, days):
+def main(root, days, scale):
     outputs, year = Outputs(root), days_ending(DAY, days)
-    table, cold = write_last_day(outputs)
+    table, cold = write_last_day(outputs, scale)
     for pipeline in PIPELINES:
         for each in pipeline.tables:
             repeat_last_day(outputs.settings, pipeline, each.name, year)
@@ -128,5 +128,5 @@ def main(root, days):
 
 
 if __name__ == "__main__":
-    with command_line(__doc__, days=366) as (folder, options):
+    with command_line(__doc__, days=366, scale=1) as (folder, options):
         main(folder, **options)
