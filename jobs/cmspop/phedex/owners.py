@@ -38,9 +38,9 @@ def write_owners(draft: Draft, locked: DistributedFrame) -> None:
         write_parquet(storage, as_text(rows), f"{folder}/{HOLDINGS}")
 
     def write_rules(rows: pl.DataFrame) -> None:
-        rows = rucio_rules.numbered(rows)
-        rows = rows.with_columns(rucio_rules.as_bytes(rows["id"]), all_locks_found=all_locks_found)
-        write_parquet(storage, rows, f"{folder}/{RULES}")
+        stored = rucio_rules.numbered(rows).with_columns(all_locks_found=all_locks_found).lazy()
+        ids = pl.col("id").map_batches(rucio_rules.as_bytes, pl.Binary, is_elementwise=True)
+        write_parquet(storage, stored.with_columns(ids), f"{folder}/{RULES}")
 
     in_one_task(write_holdings, combine(_as_stored, copies, holdings).gathered())
     in_one_task(write_rules, all_columns.select(*all_columns.schema.keys() - {"ok_locks"}))

@@ -34,11 +34,10 @@ def export(draft: Draft, mapped: MappedDay, key_id: str) -> Written:
 
     def write(rows: pl.DataFrame) -> tuple[int, str]:
         rows = in_order(rows.with_columns(rank=-pl.col("accesses")), "rank", "stream", "site", "dataset")
-        people = rows.select("stream", "site", "dataset", users="people").drop_nulls("users")
-        path = f"{folder}/{people_file(key_id)}"
-        write_parquet(storage, as_text(people).cast({"stream": pl.String}), path, private=True)
-        parts = rows.drop("people").drop_nulls("accesses").iter_slices(CSV_ROWS_AT_ONCE)
-        return write_csv(storage, (daily_table(as_text(part), day) for part in parts), folder)
+        people = as_text(rows).select(pl.col("stream").cast(pl.String), "site", "dataset", users="people")
+        write_parquet(storage, people.drop_nulls("users"), f"{folder}/{people_file(key_id)}", private=True)
+        parts = (as_text(part).drop_nulls("accesses").collect() for part in rows.iter_slices(CSV_ROWS_AT_ONCE))
+        return write_csv(storage, (daily_table(part, day) for part in parts), folder)
 
     table = in_one_task(write, mapped.rows.gathered())
     write_parquet(storage, mapped.reads, f"{folder}/{READS}")

@@ -51,7 +51,7 @@ def map_sites(spark: Spark, streams: Mapping[str, DistributedFrame], inputs: Inp
     to_place = sums.filter(_IS_SITELESS).select("dataset_id")
     holdings = [replicas.holdings(spark, inputs, to_place, matched)] if "replicas" in inputs else []
     rows = combine(partial(count_rows, folders), matched, known.names, *holdings)
-    return MappedDay(rows, as_text(in_order(reads, "stream", "dataset")), counts)
+    return MappedDay(rows, as_text(in_order(reads, "stream", "dataset")).collect(), counts)
 
 
 def _match_and_account(

@@ -38,14 +38,14 @@ def write_csv(
     return sum(heights), digest.hexdigest()
 
 
-def write_parquet(storage: Storage, table: pl.DataFrame, path: str, private: bool = False) -> int:
+def write_parquet(storage: Storage, table: pl.DataFrame | pl.LazyFrame, path: str, private: bool = False) -> int:
     """Returns the file's size."""
     storage.write_bytes(path, content := as_parquet(table), private)
     return len(content)
 
 
-def as_parquet(table: pl.DataFrame) -> bytes:
-    table.write_parquet(content := io.BytesIO(), compression="lz4", statistics=False)
+def as_parquet(table: pl.DataFrame | pl.LazyFrame) -> bytes:
+    table.lazy().sink_parquet(content := io.BytesIO(), compression="lz4", statistics=False)
     return content.getvalue()
 
 
@@ -59,15 +59,9 @@ def _ranks(column: pl.Series) -> pl.Series:
     return column.to_physical().replace_strict(codes, pl.int_range(len(codes), dtype=pl.UInt32, eager=True))
 
 
-def as_text(table: pl.DataFrame) -> pl.DataFrame:
-    """With Categoricals as strings. Equal ones share their bytes, where a cast would copy them for every row."""
-    distinct = [column.drop_nulls().unique() for column in table if column.dtype == pl.Categorical]
-    return table.with_columns(
-        pl.col(each.name)
-        .to_physical()
-        .replace_strict(each.to_physical(), each.cast(pl.String), default=None, return_dtype=pl.String)
-        for each in distinct
-    )
+def as_text(table: pl.DataFrame) -> pl.LazyFrame:
+    """With Categoricals as strings. It is lazy, so that a writer never holds all of that text."""
+    return table.lazy().with_columns(pl.col(pl.Categorical).cast(pl.String))
 
 
 def save_table(table: DistributedFrame, folder: str) -> dict[str, int]:

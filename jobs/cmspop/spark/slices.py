@@ -27,7 +27,7 @@ def in_slices(pieces: Iterable[Piece], schemas: Schemas, key: str | None) -> Ite
         if key and size > SLICE_BYTES:
             yield from _spilled(chain(_draining(held), rest), schemas, key)
             return
-    yield _joined(_draining(held), schemas)
+    yield _joined(_draining(held), schemas, rechunk=bool(key))  # A gathered frame is too large to hold twice.
 
 
 def in_batches(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -81,11 +81,11 @@ def _in_groups(sizes: Mapping[int, float]) -> Iterator[list[int]]:
     yield group
 
 
-def _joined(pieces: Iterable[Piece], schemas: Schemas) -> dict[str, pl.DataFrame]:
+def _joined(pieces: Iterable[Piece], schemas: Schemas, rechunk: bool = True) -> dict[str, pl.DataFrame]:
     found = {name: [schema.to_frame()] for name, schema in schemas.items()}
     for name, rows in pieces:
         found[name].append(rows)
-    return {name: pl.concat(found.pop(name), how="diagonal", rechunk=True) for name in schemas}
+    return {name: pl.concat(found.pop(name), how="diagonal", rechunk=rechunk) for name in schemas}
 
 
 def _draining(held: list[Piece]) -> Iterator[Piece]:
