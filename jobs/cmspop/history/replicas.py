@@ -13,7 +13,7 @@ import polars as pl
 from cmspop.errors import DataError
 from cmspop.history.grid import Grid
 from cmspop.history.months import Days, Measure
-from cmspop.history.reading import NULLS, check_row_count, parser_complaint, part_files
+from cmspop.history.reading import check_row_count, parser_complaint, part_files
 from cmspop.phedex.pipeline import PHEDEX
 from cmspop.storage import Entry, Storage, is_local, local_path
 
@@ -117,8 +117,10 @@ def _read(grid: Grid, batch: list[_Part]) -> dict[int, pl.DataFrame]:
         in_names = (grid.keys["site"] + grid.keys["dataset"]).str.count_matches(",")
         if surplus != in_names.gather(rows["id"]).sum():
             raise _FaultError(f"a line does not have the six fields {_LAYOUT}")
-    _check_rows(rows)
-    return {day: own for (day,), own in rows.drop("date").partition_by("day", as_dict=True).items()}
+    by_day = {day: own for (day,), own in rows.partition_by("day", as_dict=True, include_key=False).items()}
+    for day, own in by_day.items():
+        _check_rows(day, own)
+    return by_day
 
 
 def _scan(batch: list[_Part]) -> pl.LazyFrame:
@@ -127,7 +129,7 @@ def _scan(batch: list[_Part]) -> pl.LazyFrame:
             _source(list(parts)),
             has_header=False,
             schema=_COLUMNS,
-            null_values=NULLS,
+            null_values="null",
             missing_columns="insert",
             glob=False,
         ).with_columns(day=pl.lit(stamp(day), pl.Int32))
@@ -158,7 +160,7 @@ def _count_commas(part: _Part) -> int:
 
 def _check_names(replicas: pl.DataFrame) -> None:
     for name in ("site", "dataset"):
-        if replicas[name].str.contains(r"\p{Cc}|^\s|\s$").fill_null(True).any():
+        if replicas[name].str.contains(r"\p{Cc}|^\s|\s$|^$").fill_null(True).any():
             raise _FaultError(f"a row's {name} is missing, has spaces around it or holds a control character")
     for rdate in replicas["rdate"].unique():
         try:
@@ -167,14 +169,13 @@ def _check_names(replicas: pl.DataFrame) -> None:
             raise _FaultError(f"a row's replica date is {rdate or 'missing'}, not YYYYMMDD") from None
 
 
-def _check_rows(rows: pl.DataFrame) -> None:
-    if len(strays := rows.filter(pl.col("date").ne_missing(pl.col("day")))):
-        day, found = strays.select(from_stamp(pl.col("day")), found="date").row(0)
-        raise _FaultError(f"it lies in the folder of {day}, but a row's date is {found or 'missing'}")
+def _check_rows(day: int, rows: pl.DataFrame) -> None:
+    if len(strays := rows["date"].filter(rows["date"].ne_missing(day))):
+        folder = date.fromisoformat(str(day))
+        raise _FaultError(f"it lies in the folder of {folder}, but a row's date is {strays[0] or 'missing'}")
     if rows["amount"].has_nulls() or (rows["amount"] < 0).any():
         raise _FaultError("a row's size is missing or negative")
-    sums = rows.group_by("day").agg(pl.col("amount").cast(pl.Float64).sum())
-    if (sums["amount"] > _LARGEST_DAY_BYTES).any():
+    if float(rows["amount"].cast(pl.Float64).sum()) > _LARGEST_DAY_BYTES:
         raise _FaultError("the sizes add up to more than the limit of 4 EiB a day")
 
 
