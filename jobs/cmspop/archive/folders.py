@@ -39,6 +39,8 @@ class Input(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def changed_in(self, now: "Input") -> list[str]:
         """The names that are new or changed. In another folder times are ignored, because copying resets them."""
+        if self.files == now.files and self.folder == now.folder:
+            return []
         known = self.by_name()
 
         def is_known(name: str, file: Entry) -> bool:
@@ -85,7 +87,7 @@ def _entries_under(storage: Storage, folder: str) -> Iterator[Entry]:
 
 
 def _is_hidden(entry: Entry) -> bool:
-    return entry.name.startswith(("_", ".")) or entry.name.endswith(".crc")
+    return entry.name.startswith(("_", ".")) or entry.path.endswith(".crc")
 
 
 def _data_files(entries: Iterable[Entry]) -> tuple[Entry, ...]:

@@ -1,8 +1,9 @@
 """The state of each day of a daily pipeline, worked out from the files alone: no Spark and no Airflow."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date
+from functools import partial
 from typing import Literal
 
 import msgspec
@@ -22,6 +23,7 @@ from cmspop.settings import Settings
 from cmspop.settings.credentials import read_destination
 
 State = Literal["waiting", "unrunnable", "ready", "failed", "stale", "partial", "unsent", "changed", "done"]
+LookUp = Callable[[Pipeline, date], PublishedDay]
 
 
 class DayStatus(msgspec.Struct, kw_only=True):
@@ -45,19 +47,26 @@ class DayStatus(msgspec.Struct, kw_only=True):
         self.reason = "; ".join(filter(None, [self.reason, *reasons]))
 
 
-def day_statuses(settings: Settings, pipeline: Pipeline, days: Sequence[date], sending: bool = True) -> list[DayStatus]:
-    """Of those days that are due. Without `sending`, no day is unsent, and MONIT's credentials are not read."""
-    judge = _Judge(finder := Finder(settings), pipeline, days, sending)
+def day_statuses(
+    settings: Settings, pipeline: Pipeline, days: Sequence[date], sending: bool = True, look_up: LookUp | None = None
+) -> list[DayStatus]:
+    """Of those days that are due. Without `sending`, no day is unsent, and MONIT's credentials are not read.
+
+    A caller that reads the days too gives its own `look_up`, so that each is listed once.
+    """
+    judge = _Judge(finder := Finder(settings), pipeline, days, sending, look_up or partial(PublishedDay.of, settings))
     return [judge.status_of(day) for day in pipeline.due_days(finder, days)]
 
 
 class _Judge:
-    def __init__(self, finder: Finder, pipeline: Pipeline, days: Sequence[date], sending: bool) -> None:
+    def __init__(
+        self, finder: Finder, pipeline: Pipeline, days: Sequence[date], sending: bool, look_up: LookUp
+    ) -> None:
         settings = finder.settings
         self._finder, self._settings, self._pipeline, self._sending = finder, settings, pipeline, sending
         pipeline.needs(settings, min(days))  # A mistake in the settings is an error, and not the fault of each day.
         span = days_between(min(days) - RECENT_DAYS * ONE_DAY, max(days))
-        self._published = {day: PublishedDay.of(settings, pipeline, day) for day in span}
+        self._published = {day: look_up(pipeline, day) for day in span}
         self._address = self._credentials_problem = None
         if sending and pipeline.is_sent and settings.credentials:
             try:

@@ -47,7 +47,7 @@ def measure_coverage(
 ) -> list[Coverage]:
     """Of each stream of the pipeline that is due in the window. With `needs_events`, only finished jobs matter."""
     settings = history.settings
-    statuses = day_statuses(settings, pipeline, [*window, *later], sending=False)
+    statuses = day_statuses(settings, pipeline, [*window, *later], sending=False, look_up=history.day)
     day_gaps = {status.day: _gap_of_day(status, history.day(pipeline, status.day)) for status in statuses}
     needed = {status.day: pipeline.needs(settings, status.day) for status in statuses}
     before = history_days(settings, window)[: -len(window)]

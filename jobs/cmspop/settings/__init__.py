@@ -101,7 +101,7 @@ class Settings(Section, frozen=True):
 
 
 def _absolute(path: str) -> str:
-    return os.path.normpath(local_path(path).expanduser().absolute())
+    return os.path.normpath(path if path.startswith("/") else local_path(path).expanduser().absolute())
 
 
 def load_settings(path: str | None = None, **flags: Any) -> Settings:

@@ -13,13 +13,18 @@ from cmspop.storage.entry import Entry
 
 
 def local_path(path: str) -> Path:
-    return Path(path.removeprefix("file://").removeprefix("file:"))
+    return Path(_without_scheme(path))
+
+
+def _without_scheme(path: str) -> str:
+    """A page lists and opens thousands of files, and a `Path` for each would take a tenth of its time."""
+    return path.removeprefix("file://").removeprefix("file:") or "."
 
 
 class LocalFiles:
     def list_folder(self, path: str) -> list[Entry]:
         entries = []
-        with os.scandir(local_path(path)) as children:
+        with os.scandir(_without_scheme(path)) as children:
             for child in children:
                 try:
                     status = child.stat()
@@ -38,7 +43,7 @@ class LocalFiles:
         return False
 
     def open(self, path: str) -> BinaryIO:
-        return local_path(path).open("rb")
+        return open(_without_scheme(path), "rb")  # noqa: PTH123
 
     def write(self, path: str, pieces: Iterable[bytes], private: bool) -> None:
         local_path(path).parent.mkdir(parents=True, exist_ok=True)
