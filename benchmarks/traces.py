@@ -33,7 +33,6 @@ def main(root, traces, seed):
     db, rows = duckdb.connect(), []
     db.execute("SET enable_progress_bar = false")
     make_archive.define_catalogue(db, 1, seed)
-    db.execute("DELETE FROM holdings WHERE b > 0")
     make_archive.define_accesses(db, 1, 0.001, untidy=False, hot=False)
     write_day(db, root)
     runs = {
