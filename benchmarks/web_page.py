@@ -104,7 +104,7 @@ def main(root, days, scale):
         "a site": (f"site?name={SITE.format(1)}", SITE.format(1)),
         "usage": ("usage", "_TuneCUETP8M1"),
         "replay, the empty form": ("replay", "Replay"),
-        "search": ("search?q=sample45678+tune", NAME.format(45678)),
+        "search": (f"search?q=sample{45678 * scale}+tune", NAME.format(45678 * scale)),
         "dataset": (f"dataset?name={dataset}", f"{DAY}: {accesses:,} accesses"),
         "download of the cold list": ("cold.csv", NAME.format(max(cold))),
         "download of a day": (f"days/{DAY}/table.csv", table["dataset"][-1]),
