@@ -24,7 +24,7 @@ def test_every_row_comes_once_with_the_others_of_its_key(monkeypatch, seed):
         "right": [(dice.choice(keys), number) for number in range(600)],
     }
     pieces = [
-        (name, pl.read_ipc(slices.pack(piece)))
+        (name, slices.unpack(slices.pack(piece)))
         for name, schema in SCHEMAS.items()
         for piece in pl.DataFrame(rows[name], schema, orient="row").iter_slices(3 if name == "left" else 50)
     ]

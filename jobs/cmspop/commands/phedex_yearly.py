@@ -1,6 +1,5 @@
 """`cmspop fetch-phedex` and `cmspop merge-phedex`."""
 
-import os
 from datetime import date
 
 import click
@@ -37,8 +36,6 @@ def fetch_phedex(settings: Settings, last_day: date, idir: str | None) -> None:
 @with_settings
 def merge_phedex(settings: Settings, idir: str | None, days: list[date], fout: str | None) -> None:
     """Merge daily replica summaries into one row per replica."""
-    # Polars would hand each month's buffers back to the system. Taking them again costs a tenth of a first merge.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000,oversize_threshold:0")
     click.echo(merge_range(override(settings, phedex_local_dir=idir), days, fout))
 
 

@@ -146,8 +146,8 @@ def cold(
         raise click.BadParameter("it is empty", param_hint="--site")
     found = find_cold(settings, day, days, site, tiers)
     if folder := fout and settings.locate(fout):  # A refusal too, so that nobody takes an older list for this one.
-        save_in(settings.storage, folder, COLD, found.summary, cold_files(settings, found))
-    totals = totals_of(settings, found)
+        save_in(settings.storage, folder, COLD, found.summary, cold_files(found))
+    totals = totals_of(found)
     if as_json:
         lists = {verdict: getattr(found, verdict).to_dicts() for verdict in LIST_FILES}
         print_json(msgspec.structs.asdict(found.summary) | lists | {"breakdown": totals.to_dicts()})

@@ -2,13 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Literal
 
 import msgspec
 
 from cmspop.errors import DataError
-
-ReplicaUse = Literal["used", "not_available", "not_production", "unknown_to_dbs"]
+from cmspop.sources.replica_use import ReplicaUse
 
 
 class Amount(msgspec.Struct, frozen=True):

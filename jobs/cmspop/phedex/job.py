@@ -6,13 +6,14 @@ from typing import get_args
 
 import polars as pl
 
-from cmspop.daily.accounting import Amount, ReplicaCounts, ReplicaUse
+from cmspop.daily.accounting import Amount, ReplicaCounts
 from cmspop.daily.pipeline import Draft, Written
 from cmspop.errors import DataError
 from cmspop.phedex.layout import COPIES, COPIES_COLUMNS, ON_TAPE
 from cmspop.phedex.owners import locked_copies, write_owners
 from cmspop.sources import replicas
 from cmspop.sources.copies import sum_locks
+from cmspop.sources.replica_use import ReplicaUse
 from cmspop.spark.frames import combine
 from cmspop.spark.output import as_text, in_one_task, in_order, write_csv, write_parquet
 

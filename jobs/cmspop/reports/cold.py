@@ -51,6 +51,7 @@ class UnknownSiteError(CmspopError):
 class ColdList:
     """`copies` has a row for each chosen dataset and node. The three lists have one for each dataset, largest first."""
 
+    history: History
     summary: ColdSummary
     copies: pl.DataFrame
     cold: pl.DataFrame
@@ -99,12 +100,15 @@ def find_cold(
     Where it is not safe to call anything cold, `summary.refusal` says why, and the frames are empty.
     Raises `NotReadyError` if there is no replica summary, and `UnknownSiteError`.
     """
-    history, window = History(settings), choose_window(settings, day, days)
+    return _judge(History(settings), choose_window(settings, day, days), site, tiers)
+
+
+def _judge(history: History, window: list[date], site: str | None, tiers: Sequence[str]) -> ColdList:
     summary = ColdSummary(day=window[-1], first_day=window[0], coverage=[], site=site, tiers=list(tiers))
     try:
         copies = global_copies(history, summary.day)
     except DataError as error:
-        return _refuse(summary, [f"{PHEDEX.title}: {error}."])
+        return _refuse(history, summary, [f"{PHEDEX.title}: {error}."])
     summary.known_sites = copies["site"].unique().sort().to_list()
     summary.known_tiers = copies.select(TIER.unique().sort()).to_series().to_list()
     chosen, is_at_node = _choose(copies, summary)
@@ -116,23 +120,23 @@ def find_cold(
     ]
     summary.released_days, summary.snapshot_day = watch.released_days, snapshot_day(history, summary.day)
     if watch.objections:
-        return _refuse(summary, watch.objections)
+        return _refuse(history, summary, watch.objections)
     if copies["catalogued"].has_nulls():
         summary.notes.append("This replica day does not say which datasets DBS lacks, so none is unwatched for that.")
     summary.reads_until = max(source.records_until or summary.day for source in watch.coverage)
-    return _as_lists(summary, judge_copies(chosen, watch).filter(is_at_node))
+    return _as_lists(history, summary, judge_copies(chosen, watch).filter(is_at_node))
 
 
 def publish_cold(settings: Settings, day: date) -> ColdSummary:
     """A refusal is published too, so that nobody takes an older list for the current one."""
     found = find_cold(settings, day)
-    publish_report(settings, day, COLD, found.summary, cold_files(settings, found))
+    publish_report(settings, day, COLD, found.summary, cold_files(found))
     return found.summary
 
 
-def totals_of(settings: Settings, found: ColdList) -> pl.DataFrame:
+def totals_of(found: ColdList) -> pl.DataFrame:
     """The columns of `cold_totals.add_up`, after `days`, the window's length."""
-    history, day = History(settings), found.summary.day
+    history, day = found.history, found.summary.day
     owners, on_any_tape = None, pl.Series(dtype=pl.String)
     if not found.summary.refusal:
         owners, on_any_tape = owners_on(history, day), tape_copies_on(history, day)["dataset"]
@@ -141,23 +145,24 @@ def totals_of(settings: Settings, found: ColdList) -> pl.DataFrame:
 
 
 def totals_by_window(
-    settings: Settings, day: date, known: ColdList | None = None
+    history: History, day: date, known: ColdList | None = None
 ) -> tuple[pl.DataFrame | None, list[str]]:
     """The totals of the usual windows, and the refusals of the others. `known` adds its window and its filters."""
     site, tiers = (known.summary.site, known.summary.tiers) if known else (None, [])
     totals, refusals = [], []
     for days in sorted({*USUAL_WINDOWS, *([known.days] if known else [])}):
-        found = known if known and known.days == days else find_cold(settings, day, days, site, tiers)
+        window = choose_window(history.settings, day, days)
+        found = known if known and known.days == days else _judge(history, window, site, tiers)
         if found.summary.refusal:
             refusals.append(found.summary.refusal)
         else:
-            totals.append(totals_of(settings, found))
+            totals.append(totals_of(found))
     return pl.concat(totals) if totals else None, refusals
 
 
-def cold_files(settings: Settings, found: ColdList) -> dict[str, bytes]:
+def cold_files(found: ColdList) -> dict[str, bytes]:
     """A refusal has none."""
-    totals = None if found.summary.refusal else totals_by_window(settings, found.summary.day, found)[0]
+    totals = None if found.summary.refusal else totals_by_window(found.history, found.summary.day, found)[0]
     return found.files() | ({} if totals is None else {TOTALS_CSV: as_csv(totals)})
 
 
@@ -196,12 +201,12 @@ def _choose(copies: pl.DataFrame, summary: ColdSummary) -> tuple[pl.DataFrame, p
     return copies, is_at_node
 
 
-def _refuse(summary: ColdSummary, objections: list[str]) -> ColdList:
+def _refuse(history: History, summary: ColdSummary, objections: list[str]) -> ColdList:
     summary.refusal = "\n".join([f"There is no cold list for {summary.first_day} to {summary.day}.", *objections])
-    return _as_lists(summary, _JUDGED.to_frame())
+    return _as_lists(history, summary, _JUDGED.to_frame())
 
 
-def _as_lists(summary: ColdSummary, copies: pl.DataFrame) -> ColdList:
+def _as_lists(history: History, summary: ColdSummary, copies: pl.DataFrame) -> ColdList:
     listed = copies.filter(pl.col("verdict") != "read")
     rows = (
         listed.sort("node")
@@ -234,4 +239,4 @@ def _as_lists(summary: ColdSummary, copies: pl.DataFrame) -> ColdList:
     summary.datasets, summary.bytes, summary.bytes_on_tape = cold.datasets, cold.bytes, cold.bytes_on_tape
     summary.disk_bytes, summary.recent_arrivals = int(copies["bytes"].sum()), summary.totals["recent"].datasets
     summary.largest = msgspec.convert(lists["cold"].head(LARGEST).to_dicts(), list[ColdDataset])
-    return ColdList(summary, copies, **lists)
+    return ColdList(history, summary, copies, **lists)

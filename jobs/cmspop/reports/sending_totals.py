@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from cmspop.errors import CmspopError, DataError
+from cmspop.history.store import History
 from cmspop.monit.totals import DayTotals, send_totals
 from cmspop.reports.cold import totals_by_window
 from cmspop.reports.layout import reports_folder
@@ -24,7 +25,7 @@ def send_cold_totals(settings: Settings, day: date | None = None, amq: str | Non
     refusals: list[str] = []
 
     def add_up() -> list[dict[str, Any]]:
-        totals, refused = totals_by_window(settings, last_day)
+        totals, refused = totals_by_window(History(settings), last_day)
         if totals is None:
             raise DataError(refused[0])
         refusals.extend(refused)

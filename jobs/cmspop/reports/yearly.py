@@ -48,6 +48,8 @@ def merge_range(settings: Settings, days: list[date], fout: str | None = None) -
     if output.is_dir() or (fout and fout.endswith("/")):
         output /= f"phedex_{min(days):%Y%m%d}_{max(days):%Y%m%d}.csv.gz"
 
+    # Polars would hand each month's buffers back to the system. Taking them again costs a tenth of a first merge.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000,oversize_threshold:0")
     from cmspop.history.cache import Cache
     from cmspop.reports.merge import merge_days
 

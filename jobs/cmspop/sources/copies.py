@@ -1,11 +1,15 @@
 """Summing copies, whether a catalogue tracks blocks or files."""
 
+from typing import get_args
+
 import polars as pl
+
+from cmspop.sources.replica_use import ReplicaUse
 
 VOLUMES = pl.Schema(
     {
         "dataset": pl.Categorical(),  # A day has millions of these rows, and a few hundred thousand long names.
-        "use": pl.Enum(["used", "not_available", "not_production", "unknown_to_dbs"]),
+        "use": pl.Enum(get_args(ReplicaUse)),
         "node": pl.Categorical(),
         "created": pl.Date(),
         "group_id": pl.Categorical(),

@@ -17,7 +17,7 @@ from cmspop.errors import CmspopError
 from cmspop.spark.context import Spark
 from cmspop.spark.keys import bucket_of
 from cmspop.spark.readings import Reading
-from cmspop.spark.slices import Piece, in_batches, in_slices, pack, split
+from cmspop.spark.slices import Piece, in_batches, in_slices, pack, split, unpack
 from cmspop.spark.tasks import Notice, in_tasks, results
 
 T = TypeVar("T")
@@ -98,7 +98,7 @@ def each_bucket(function: Callable[..., T], *inputs: PartitionedFrame) -> "RDD[T
 
     def pieces(bucket: int, parts: Iterable[Part]) -> Iterator[Piece]:
         for name, content in parts:
-            rows = pl.read_ipc(content)
+            rows = unpack(content)
             yield name, rows.drop(unwanted) if (unwanted := set(rows.columns) - schemas[name].keys()) else rows
         for name, read in stored.items():
             yield from ((name, rows) for rows in read(bucket, schemas[name].names()))

@@ -21,6 +21,8 @@ NO_CONFIGURATION = Path(__file__).with_name("no-configuration")  # It does not e
 _EVERYWHERE = {
     "spark.ui.showConsoleProgress": "false",
     "spark.cleaner.periodicGC.interval": "1min",  # A long range must free each day's shuffle files as it goes.
+    # Up to 200 buckets, each task would otherwise open a file and build a serializer for every bucket.
+    "spark.shuffle.sort.bypassMergeThreshold": "1",
     # Spark gives each task one core.
     "spark.executorEnv.POLARS_MAX_THREADS": "1",
     "spark.executorEnv.OMP_NUM_THREADS": "1",

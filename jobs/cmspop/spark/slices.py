@@ -52,7 +52,12 @@ def pack(rows: pl.DataFrame) -> bytes:
     """Without the columns that are all null, which in a stream's day would be half of the bytes."""
     stated = [column for column in rows if column.null_count() < rows.height]
     kept = pl.DataFrame(stated) if 0 < len(stated) < rows.width else rows
-    return kept.write_ipc(None, compression="lz4").getvalue()
+    return kept.write_ipc_stream(None, compression="lz4").getvalue()
+
+
+def unpack(content: bytes) -> pl.DataFrame:
+    """Arrow's stream format, because Polars starts a whole query for each frame in its file format."""
+    return pl.read_ipc_stream(content)
 
 
 def _spilled(pieces: Iterable[Piece], schemas: Schemas, key: str) -> Iterator[dict[str, pl.DataFrame]]:
@@ -68,7 +73,7 @@ def _spilled(pieces: Iterable[Piece], schemas: Schemas, key: str) -> Iterator[di
         file.flush()
         for slots in _in_groups(sizes):
             found = (place for number in slots for place in places[number])
-            yield _joined(((name, pl.read_ipc(os.pread(file.fileno(), n, at))) for name, at, n in found), schemas)
+            yield _joined(((name, unpack(os.pread(file.fileno(), n, at))) for name, at, n in found), schemas)
 
 
 def _in_groups(sizes: Mapping[int, float]) -> Iterator[list[int]]:

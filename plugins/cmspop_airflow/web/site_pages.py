@@ -9,7 +9,6 @@ import polars as pl
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from cmspop.history.owners import usage_on
-from cmspop.history.store import History
 from cmspop.reports.cold import ColdList, find_cold, totals_of
 from cmspop.reports.cold_totals import TITLES
 from cmspop.reports.free import plan_to_free
@@ -57,38 +56,36 @@ def _totals_by(totals: pl.DataFrame, by: str, position: SortAndPage) -> Listing:
     return Listing(totals.filter(pl.col("by") == by), (Column("name", TITLES[by]), *_AMOUNTS), position, "-bytes")
 
 
-def _space(settings: Settings, found: ColdList) -> pl.DataFrame:
+def _space(found: ColdList) -> pl.DataFrame:
     """Where Rucio states no occupancy, the bytes of the replica summary stand in."""
     rows = [(each.site, each.disk_bytes, each.cold.bytes, each.cold.bytes_on_tape) for each in found.summary.by_site]
     sizes = dict.fromkeys(["on_disk", "cold", "cold_on_tape"], pl.Int64)
     sites = pl.DataFrame(rows, {"site": pl.String, **sizes}, orient="row")
     stated = pl.col("capacity", "used")
-    usage = usage_on(History(settings), found.summary.day).group_by(site=values.site_of_node(pl.col("node")))
+    usage = usage_on(found.history, found.summary.day).group_by(site=values.site_of_node(pl.col("node")))
     joined = sites.join(usage.agg(pl.when(stated.count() > 0).then(stated.sum())), "site", "left")
     used = pl.coalesce("used", "on_disk")
     return joined.with_columns(used=used, percent=pl.when(pl.col("capacity") > 0).then(used / pl.col("capacity") * 100))
 
 
 @router.get("/owners")
-def owners_page(
-    request: Request, settings: CurrentSettings, found: Found, position: Position, by: _By = "category"
-) -> Response:
-    listing = _totals_by(totals_of(settings, found), by, position)
+def owners_page(request: Request, found: Found, position: Position, by: _By = "category") -> Response:
+    listing = _totals_by(totals_of(found), by, position)
     return render(request, "owners.html", summary=found.summary, days=found.days, by=by, titles=TITLES, listing=listing)
 
 
 @router.get("/owners.csv")
-def owners_csv(settings: CurrentSettings, found: Found, position: Position, by: _By = "category") -> Response:
+def owners_csv(found: Found, position: Position, by: _By = "category") -> Response:
     if refusal := found.summary.refusal:
         raise HTTPException(409, refusal)
-    table = _totals_by(totals_of(settings, found), by, position).table
+    table = _totals_by(totals_of(found), by, position).table
     return csv_download(table, f"cold-by-{by}-{found.summary.first_day}-to-{found.summary.day}.csv")
 
 
 @router.get("/sites")
 def sites_page(request: Request, settings: CurrentSettings, position: Position, days: WindowDays = None) -> Response:
     found = find_cold(settings, days=days)
-    listing = Listing(_space(settings, found), _SPACE, position, "-percent")
+    listing = Listing(_space(found), _SPACE, position, "-percent")
     return render(request, "sites.html", summary=found.summary, days=found.days, listing=listing)
 
 
@@ -110,7 +107,7 @@ def site_page(
     keep: _Keep = "",
 ) -> Response:
     found = find_cold(settings, days=days, site=name or " ")
-    totals, status = totals_of(settings, found), 200
+    totals, status = totals_of(found), 200
     content: dict[str, object] = {"plan": None, "problems": []}
     try:
         if target and not found.summary.refusal:
@@ -127,7 +124,7 @@ def site_page(
         status,
         summary=found.summary,
         days=found.days,
-        space=next(_space(settings, found).iter_rows(named=True), None),
+        space=next(_space(found).iter_rows(named=True), None),
         owners=_totals_by(totals, "category", SortAndPage()),
         **content,
     )
