@@ -151,7 +151,7 @@ def test_a_blank_line_is_no_row_and_a_short_one_is_named(tmp_path, send):
     part.write_text(part.read_text() + "\n")
     assert "all 3 documents" in send("--resend")
     part.write_text(part.read_text() + "T2_US,/A/B/C\n")
-    assert "line 6: it has 2 fields" in send("--resend", code=65)
+    assert "Row #5: Expected 11 columns, got 2" in send("--resend", code=65)
 
 
 def test_half_a_line_in_the_file_costs_no_document(tmp_path, send):
