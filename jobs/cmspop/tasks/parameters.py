@@ -19,7 +19,8 @@ _TEXT_KEYS = {
 _NUMBER_KEYS = {"core_count": "coreCount", "n_events_per_job": "nEventsPerJob", "n_files_per_job": "nFilesPerJob"}
 # An option's values run to the next option. Each is quoted or has no spaces.
 _VALUE = r"""(?:"([^"]*)"|'([^']*)'|(?!--)([^\s"']+))"""
-_OPTION = re.compile(rf"(?<!\S)--(conditionsTag|geometryVersion|runNumber|triggerConfig)[=\s]((?:\s*{_VALUE})+)")
+# The dashes come before the look-behind, because `re` is far quicker to search for a literal start.
+_OPTION = re.compile(rf"--(?<!\S--)(conditionsTag|geometryVersion|runNumber|triggerConfig)[=\s]((?:\s*{_VALUE})+)")
 
 
 def parameter_fields(taskid: int, text: str | None) -> Fields:
