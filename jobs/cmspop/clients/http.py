@@ -1,11 +1,15 @@
-"""The HTTP client of every web service. It always verifies TLS, and takes its login from the service's `Access`."""
+"""Reaching a web service. TLS is always verified, and the login comes from the service's `Access`."""
 
 import re
 import ssl
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from cmspop.clients.extras import needs_extra
 from cmspop.errors import CmspopError
 from cmspop.settings.access import Access
 from cmspop.settings.base import read_secret
@@ -17,7 +21,7 @@ _LONGEST_CONNECT_SECONDS = 15
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
-def http_client(access: Access, setting: str, timeout_seconds: float, connections: int = 20) -> "httpx.Client":
+def http_client(access: Access, setting: str, timeout_seconds: float) -> "httpx.Client":
     """`setting` names `access` in messages. The caller adds the password, since services take it in different ways."""
     import httpx  # Slow to import, and many commands reach no server.
 
@@ -26,8 +30,33 @@ def http_client(access: Access, setting: str, timeout_seconds: float, connection
         timeout=httpx.Timeout(timeout_seconds, connect=min(timeout_seconds, _LONGEST_CONNECT_SECONDS)),
         # A proxy from the environment would take an unencrypted loopback request, and its password, off this host.
         mounts={f"all://[{host}]" if ":" in host else f"all://{host}": None for host in _LOOPBACK},
-        limits=httpx.Limits(max_keepalive_connections=connections),
     )
+
+
+@contextmanager
+def form_poster(
+    url: str, access: Access, setting: str, timeout_seconds: float, connections: int
+) -> Iterator[Callable[[dict[str, str]], str]]:
+    """Posts forms to `url` in one session, from any thread, and returns each reply's text. It uses no proxy.
+
+    It is for many thousand small requests. With `http_client`, a sync of the task catalogue takes a fifth longer.
+    """
+    with needs_extra("tasks"):
+        import urllib3
+
+    timeout = urllib3.Timeout(read=timeout_seconds, connect=min(timeout_seconds, _LONGEST_CONNECT_SECONDS))
+    tls, session = tls_context(access, setting), dict[str, str]()
+    with urllib3.PoolManager(ssl_context=tls, timeout=timeout, maxsize=connections, retries=False) as pool:
+
+        def post(form: dict[str, str]) -> str:
+            reply = pool.request("POST", url, fields=form, headers=session.copy(), encode_multipart=False)
+            if reply.status != HTTPStatus.OK:
+                raise ConnectionError(f"HTTP {reply.status} {reply.reason}")
+            if cookies := reply.headers.getlist("Set-Cookie"):
+                session["Cookie"] = "; ".join(cookie.partition(";")[0] for cookie in cookies)
+            return reply.data.decode(errors="replace")
+
+        yield post
 
 
 def read_login(access: Access, setting: str) -> tuple[str, str] | None:

@@ -7,10 +7,9 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from http import HTTPStatus
 from typing import Any
 
-from cmspop.clients.http import check_encrypted, http_client, read_login
+from cmspop.clients.http import check_encrypted, form_poster, read_login
 from cmspop.settings.tasks import TasksSettings
 from cmspop.tasks.documents import Fields, is_task
 from cmspop.tasks.enrichment.service import Ask, Service
@@ -44,17 +43,14 @@ def _connect(settings: TasksSettings) -> Iterator[Ask]:
         # AMI ignores an Authorization header. It reads the login from the command, quoted as Java strings.
         login = f" -AMIUser={json.dumps(username)} -AMIPass={json.dumps(password)}"
 
-    with http_client(access, setting, settings.timeout_seconds, settings.connections) as http:
-        parsed_url = http.build_request("POST", url).url  # Once, not for each of many thousand requests.
+    with form_poster(url, access, setting, settings.timeout_seconds, settings.connections) as post:
 
         @lru_cache(_CACHED_CONTAINERS)
         def look_up(container: str) -> Fields | None:
             command = f"GetPhysicsParamsForDataset --logicalDatasetName={container} -scope={scope_of(container)}"
-            reply = http.post(parsed_url, data={"Command": command + login, "Converter": "AMIXmlToJson.xsl"})
-            if reply.status_code != HTTPStatus.OK:
-                raise ConnectionError(f"HTTP {reply.status_code} {reply.reason_phrase}")
+            reply = post({"Command": command + login, "Converter": "AMIXmlToJson.xsl"})
             try:
-                message = _parse(reply.text)["AMIMessage"]
+                message = _parse(reply)["AMIMessage"]
             except (ValueError, KeyError):
                 raise ConnectionError("the reply is not AMI's JSON: check the setting `tasks.ami`") from None
             # Older servers wrap the message in a list, and its rows in a `Result`.
