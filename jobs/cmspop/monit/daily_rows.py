@@ -1,7 +1,9 @@
 """The rows of the daily table, as MONIT gets them."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 import pyarrow as pa
@@ -16,7 +18,6 @@ from cmspop.popularity.layout import COLUMNS, READS
 IDENTITY = ("stream", "site_name", "dataset_name")
 _NUMBERS = {"nacc": pa.int64(), "distinct_users": pa.int64(), "timestamp": pa.int64(), "cpu_time": pa.float64()}
 _BATCH_BYTES = 4 << 20
-_IS_EOS = pl.col("stream") == "eos"
 
 
 @dataclass(frozen=True)
@@ -41,27 +42,26 @@ class DayCsv:
 
     def rows(self) -> Iterator[Row]:
         """With `nacc_share`: a dataset's EOS accesses are divided among its rows, in proportion to `nacc`."""
-        eos = self._eos_totals()  # This finds any damage before the first row is given out.
-        share = pl.when(_IS_EOS, pl.col("nacc") != 0).then(pl.col("nacc") * pl.col("accesses") / pl.col("listed"))
-        for batch in self._batches():
-            rows = batch.join(eos, "dataset_name", "left", maintain_order="left")
-            yield from rows.select(*COLUMNS, nacc_share=share.otherwise("nacc")).iter_rows(named=True)
-
-    def _eos_totals(self) -> pl.DataFrame:
-        """dataset_name, listed (the sum of its rows) and accesses."""
-        rows = [pl.DataFrame(schema={"dataset_name": pl.String, "nacc": pl.Int64})]
-        rows += [batch.filter(_IS_EOS).select("dataset_name", "nacc") for batch in self._batches()]
+        listed: Counter[str] = Counter()
+        busiest: Counter[str] = Counter()
+        for batch in self._batches():  # This finds any damage before the first row is given out.
+            for dataset, count in batch.filter(stream="eos").select("dataset_name", "nacc").iter_rows():
+                listed[dataset] += count
+                busiest[dataset] = max(busiest[dataset], count)
         # Of CMSSpark's day, the busiest row is all that is certain.
-        totals = pl.concat(rows).group_by("dataset_name").agg(listed=pl.sum("nacc"), accesses=pl.max("nacc"))
-        if totals.is_empty() or not self.reads:
-            return totals
+        accesses = self._eos_accesses(listed) if listed and self.reads else busiest
+        for row in chain.from_iterable(batch.iter_rows(named=True) for batch in self._batches()):
+            share, dataset = row["nacc"], row["dataset_name"]
+            if share and row["stream"] == "eos":
+                share = share * accesses[dataset] / listed[dataset]
+            yield row | {"nacc_share": float(share)}
+
+    def _eos_accesses(self, datasets: Iterable[str]) -> dict[str, int]:
         [(path, content)] = self.reads.items()
         try:
-            reads = pl.read_parquet(content).filter(_IS_EOS)
-            return totals.with_columns(
-                accesses=pl.col("dataset_name").replace_strict(reads["dataset"], reads["accesses"])
-            )
-        except pl.exceptions.PolarsError:
+            accesses = dict(pl.read_parquet(content).filter(stream="eos").select("dataset", "accesses").rows())
+            return {dataset: accesses[dataset] for dataset in datasets}
+        except (KeyError, pl.exceptions.PolarsError):
             raise DataError(f"{path} is damaged: run the day again") from None
 
     def _batches(self) -> Iterator[pl.DataFrame]:

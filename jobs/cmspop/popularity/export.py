@@ -9,7 +9,8 @@ from cmspop.days import midnight_ms
 from cmspop.popularity.layout import READS, people_file
 from cmspop.popularity.site_mapping import MappedDay
 from cmspop.sources.values import millionths_as_text
-from cmspop.spark.output import CSV_ROWS_AT_ONCE, as_text, in_one_task, in_order, write_csv, write_parquet
+from cmspop.spark.output import CSV_ROWS_AT_ONCE, as_text, in_one_task, order_of, write_csv, write_parquet
+from cmspop.storage import Storage
 
 
 def daily_table(rows: pl.DataFrame, day: date) -> pl.DataFrame:
@@ -29,15 +30,22 @@ def daily_table(rows: pl.DataFrame, day: date) -> pl.DataFrame:
     )
 
 
+def _write_people(storage: Storage, rows: pl.DataFrame, order: pl.Series, path: str) -> None:
+    people = rows.select("stream", "site", "dataset", users="people")[order]
+    write_parquet(storage, as_text(people).drop_nulls("users").cast({"stream": pl.String}), path, private=True)
+
+
 def export(draft: Draft, mapped: MappedDay, key_id: str) -> Written:
     storage, day, folder = draft.settings.storage, draft.day, draft.folder
 
     def write(rows: pl.DataFrame) -> tuple[int, str]:
-        rows = in_order(rows.with_columns(rank=-pl.col("accesses")), "rank", "stream", "site", "dataset")
-        people = as_text(rows).select(pl.col("stream").cast(pl.String), "site", "dataset", users="people")
-        write_parquet(storage, people.drop_nulls("users"), f"{folder}/{people_file(key_id)}", private=True)
-        parts = (as_text(part).drop_nulls("accesses").collect() for part in rows.iter_slices(CSV_ROWS_AT_ONCE))
-        return write_csv(storage, (daily_table(part, day) for part in parts), folder)
+        # Only the order, because a sorted copy of all rows would not fit beside them.
+        order = order_of(rows.with_columns(rank=-pl.col("accesses")), "rank", "stream", "site", "dataset")
+        _write_people(storage, rows, order, f"{folder}/{people_file(key_id)}")
+        counts = rows.drop("people")
+        parts = (counts[some.to_series()] for some in order.to_frame().iter_slices(CSV_ROWS_AT_ONCE))
+        tables = (daily_table(as_text(part).drop_nulls("accesses").collect(), day) for part in parts)
+        return write_csv(storage, tables, folder)
 
     table = in_one_task(write, mapped.rows.gathered())
     write_parquet(storage, mapped.reads, f"{folder}/{READS}")

@@ -50,8 +50,13 @@ def as_parquet(table: pl.DataFrame | pl.LazyFrame) -> bytes:
 
 
 def in_order(table: pl.DataFrame, *columns: str) -> pl.DataFrame:
-    """Sorted. Categoricals are compared by their ranks, since a sort by their text would copy it for every row."""
-    return table.sort(_ranks(table[name]) if table[name].dtype == pl.Categorical else name for name in columns)
+    return table[order_of(table, *columns)]
+
+
+def order_of(table: pl.DataFrame, *columns: str) -> pl.Series:
+    """Row numbers. Categoricals are compared by their ranks, since a sort by their text would copy it for every row."""
+    keys = (_ranks(table[name]) if table[name].dtype == pl.Categorical else table[name] for name in columns)
+    return pl.DataFrame(keys).select(pl.arg_sort_by(columns)).to_series()
 
 
 def _ranks(column: pl.Series) -> pl.Series:
