@@ -30,7 +30,7 @@ def write_owners(draft: Draft, locked: DistributedFrame) -> None:
     if "rules" not in inputs:
         return
     all_columns = rucio_rules.rules(spark, inputs)  # Too large for the driver.
-    rules = in_one_task(rucio_rules.numbered, all_columns.select("id", "ok_locks"))
+    rules = combine(rucio_rules.numbered, all_columns.select("id", "ok_locks")).collect().rechunk()
     copies = rucio_rules.by_dataset(spark, locked)
     holdings, all_locks_found = _find_holdings(draft, copies, rules)
 

@@ -21,6 +21,7 @@ from cmspop.spark.slices import Piece, in_batches, in_slices, pack, split, unpac
 from cmspop.spark.tasks import Notice, in_tasks, results
 
 T = TypeVar("T")
+_ROWS_SENT_AT_ONCE = 200_000  # Pickling copies a frame several times.
 Part = tuple[str, bytes]  # The name of a shuffled frame, and some of its rows.
 ReadBucket = Callable[[int, list[str]], Iterable[pl.DataFrame]]  # Given its number, and the columns that are wanted.
 
@@ -46,8 +47,12 @@ class DistributedFrame:
         return self._shuffle(None, 1)
 
     def collect(self) -> pl.DataFrame:
-        """On the driver. Only for frames with a few rows per dataset, of which there are some hundred thousand."""
-        return pl.concat([self.schema.to_frame(), *results(self.frames)])
+        """On the driver, in the order of the tasks. Only for a few rows per dataset, or a narrow one per rule."""
+
+        def cut(task: int, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+            return (rows for frame in frames for rows in frame.iter_slices(_ROWS_SENT_AT_ONCE))
+
+        return pl.concat([self.schema.to_frame(), *results(in_tasks(self.spark, self.frames, cut))])
 
     def _shuffle(self, key: str | None, count: int) -> "PartitionedFrame":
         name = uuid.uuid4().hex
