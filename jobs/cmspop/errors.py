@@ -90,5 +90,10 @@ def describe_error(error: Exception) -> str:
     return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
 
 
+def parser_complaint(error: Exception) -> str:
+    """It quotes the file, whose bytes must not drive the terminal."""
+    return ascii(str(error).partition("\n\n")[0][:200])[1:-1]
+
+
 def as_cmspop_error(error: CmspopError | OSError) -> CmspopError:
     return error if isinstance(error, CmspopError) else CmspopError(describe_error(error))

@@ -8,7 +8,7 @@ import polars as pl
 
 from cmspop.daily.published import PublishedDay
 from cmspop.daily.summary import SUMMARY
-from cmspop.errors import DataError
+from cmspop.errors import DataError, parser_complaint
 from cmspop.popularity.layout import COLUMNS, READS
 from cmspop.storage import Entry
 
@@ -40,11 +40,6 @@ def check_row_count(day: PublishedDay, found: int, table: str | None = None) -> 
     if (summary := day.summary(table)) and summary.rows != found:
         counts = f"{SUMMARY} counts {summary.rows:,} rows, but its parts hold {found:,}"
         raise DataError(f"{day.folder(table)} is damaged: {counts}")
-
-
-def parser_complaint(error: Exception) -> str:
-    """It quotes the file, whose bytes must not drive the terminal."""
-    return ascii(str(error).partition("\n\n")[0][:200])[1:-1]
 
 
 @contextmanager

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from cmspop.errors import DataError
+from cmspop.errors import DataError, parser_complaint
 from cmspop.history.grid import Grid
 from cmspop.history.months import Days, Measure
-from cmspop.history.reading import check_row_count, parser_complaint, part_files
+from cmspop.history.reading import check_row_count, part_files
 from cmspop.phedex.pipeline import PHEDEX
 from cmspop.storage import Entry, Storage, is_local, local_path
 

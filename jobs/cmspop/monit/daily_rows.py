@@ -11,7 +11,7 @@ import pyarrow.csv
 import xxhash
 
 from cmspop.daily.published import PublishedDay
-from cmspop.errors import DataError
+from cmspop.errors import DataError, parser_complaint
 from cmspop.monit.documents import Row
 from cmspop.popularity.layout import COLUMNS, READS
 
@@ -69,8 +69,7 @@ class DayCsv:
             try:
                 yield from _read_part(content) if content else ()
             except ValueError as error:
-                # Arrow quotes the row, whose bytes must not drive the terminal.
-                raise DataError(f"{path} is damaged: {ascii(str(error)[:200])[1:-1]}") from None
+                raise DataError(f"{path} is damaged: {parser_complaint(error)}") from None
 
 
 def _read_part(content: bytes) -> Iterator[pl.DataFrame]:
