@@ -9,7 +9,7 @@ from cmspop.condor.pipeline import DBS_CONDOR
 from cmspop.days import ONE_DAY, days_ending
 from cmspop.errors import DataError
 from cmspop.popularity.pipeline import POPULARITY
-from cmspop.reports.cold import find_cold, publish_cold
+from cmspop.reports.cold import find_cold, publish_cold, totals_by_window
 from cmspop.reports.explain import explain
 from cmspop.reports.layout import COLD
 from cmspop.settings.reports import ReportsSettings
@@ -59,6 +59,19 @@ def test_the_list_is_largest_first_with_sites_last_read_tape_and_coverage(output
         ["/Big/P/RAW", "7", "T2_CH_CERN T3_US_Rice", "2017-02-08", "yes", "2015-01-01", "2016-05-05", *stated],
         ["/Small/P/AOD", "5", "T2_CH_CERN", "", "no", "2015-01-01", "2015-01-01", *stated],
     ]
+
+
+def test_windows_that_share_their_days_keep_their_own_reads_and_gaps(outputs):
+    outputs.watch(days := days_ending(END, 180))
+    outputs.replicas(END, [copy("/Unread/P/AOD", 1), copy("/Read/P/AOD", 10)])
+    outputs.accesses(days[-21], [("eos", "/Read/P/AOD", 1)])
+    for day in days[:10]:  # More than the 5% of 180 days that may go unwatched.
+        outputs.arrive_late("aaa", day)
+    found = find_cold(outputs.settings, END)
+    totals, refusals = totals_by_window(found.history, END, found)
+    assert totals.filter(by="all").select("days", "bytes").rows() == [(20, 11), (90, 1)]
+    assert "170 of 180 days" in refusals[0]
+    assert "170 of 365 days" in refusals[1]
 
 
 def test_any_source_keeps_a_dataset_off_the_list(outputs):

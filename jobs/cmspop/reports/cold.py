@@ -106,7 +106,7 @@ def find_cold(
 def _judge(history: History, window: list[date], site: str | None, tiers: Sequence[str]) -> ColdList:
     summary = ColdSummary(day=window[-1], first_day=window[0], coverage=[], site=site, tiers=list(tiers))
     try:
-        copies = global_copies(history, summary.day)
+        copies = history.once(global_copies, summary.day)
     except DataError as error:
         return _refuse(history, summary, [f"{PHEDEX.title}: {error}."])
     summary.known_sites = copies["site"].unique().sort().to_list()
@@ -139,7 +139,7 @@ def totals_of(found: ColdList) -> pl.DataFrame:
     history, day = found.history, found.summary.day
     owners, on_any_tape = None, pl.Series(dtype=pl.String)
     if not found.summary.refusal:
-        owners, on_any_tape = owners_on(history, day), tape_copies_on(history, day)["dataset"]
+        owners, on_any_tape = history.once(owners_on, day), history.once(tape_copies_on, day)["dataset"]
     totals = add_up(found.copies.filter(verdict="cold"), owners, on_any_tape)
     return totals.insert_column(0, pl.lit(found.days, pl.Int64).alias("days"))
 

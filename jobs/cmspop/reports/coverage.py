@@ -8,7 +8,7 @@ from cmspop.daily.accounting import Counts
 from cmspop.daily.anomalies import RECENT_DAYS, THIN_SHARE, counted_with, usual
 from cmspop.daily.pipeline import Pipeline
 from cmspop.daily.published import PublishedDay
-from cmspop.daily.status import DayStatus, day_statuses
+from cmspop.daily.status import DayStatus
 from cmspop.days import days_ending
 from cmspop.errors import CmspopError
 from cmspop.history.reading import is_being_written
@@ -47,7 +47,7 @@ def measure_coverage(
 ) -> list[Coverage]:
     """Of each stream of the pipeline that is due in the window. With `needs_events`, only finished jobs matter."""
     settings = history.settings
-    statuses = day_statuses(settings, pipeline, [*window, *later], sending=False, look_up=history.day)
+    statuses = history.statuses(pipeline, [*window, *later])
     day_gaps = {status.day: _gap_of_day(status, history.day(pipeline, status.day)) for status in statuses}
     needed = {status.day: pipeline.needs(settings, status.day) for status in statuses}
     before = history_days(settings, window)[: -len(window)]

@@ -85,11 +85,9 @@ def watch_over(history: History, window: list[date]) -> Watch:
     settings = history.settings
     days = searched_days(settings, window)
     later = [day for day in days if day > window[-1]]
-    signs = Signs.read(history, days)
-    sites = site_activity(history, days, signs.damage[POPULARITY])
+    signs, sites, new_times = history.once(_read_records, tuple(days))
     watchers = [pipeline for pipeline in PIPELINES if pipeline.streams]
     coverage = [each for one in watchers for each in measure_coverage(history, one, window, later, sites=sites)]
-    new_times = new_access_times(history, days, signs.damage[PHEDEX])
     if access_times := access_time_coverage(new_times, window, settings.retired.get(ACCESS_TIMES, date.max)):
         coverage.append(access_times)
     for source in coverage:
@@ -107,6 +105,12 @@ def watch_over(history: History, window: list[date]) -> Watch:
         if old := {day: cause for day, cause in damage.items() if day < window[0]}:
             notes.append(f"{pipeline.title}: {_describe_damage(old)}. A last read before the window may be missing.")
     return Watch(window, signs, coverage, quiet, objections, released, notes)
+
+
+def _read_records(history: History, days: tuple[date, ...]) -> tuple[Signs, dict[str, SiteActivity], dict[date, int]]:
+    signs = Signs.read(history, days)
+    sites = site_activity(history, days, signs.damage[POPULARITY])
+    return signs, sites, new_access_times(history, days, signs.damage[PHEDEX])
 
 
 def _is_blind(settings: Settings, gaps: list[date], due: int, window: list[date]) -> tuple[bool, bool]:
